@@ -1,0 +1,112 @@
+package events
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+	"unicode/utf8"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+)
+
+// Errors of an append.
+var (
+	// ErrConflict means that the resource has a later message than the one expected.
+	ErrConflict = errors.New("the resource changed meanwhile")
+	// ErrTooLarge means that the message is over the NATS server's limit, 1 MiB by default.
+	ErrTooLarge = errors.New("the change is too large for the log")
+	// ErrUnavailable means that the log did not answer. An append may still have been stored.
+	ErrUnavailable = errors.New("the log is unavailable")
+)
+
+const requestTimeout = 5 * time.Second
+
+// Log appends to the stream.
+type Log struct {
+	js jetstream.JetStream
+}
+
+// OpenLog makes the stream if it is missing.
+func OpenLog(ctx context.Context, js jetstream.JetStream, replicas int) (*Log, error) {
+	err := EnsureStream(ctx, js, jetstream.StreamConfig{
+		Name:        StreamName,
+		Description: "Tarn's commands and events. Never trim it.",
+		Subjects:    []string{AllCommands, AllEvents},
+		Replicas:    replicas,
+		DenyDelete:  true,
+		DenyPurge:   true,
+	})
+	return &Log{js: js}, err
+}
+
+// EnsureStream makes a stream if it is missing, and leaves one that exists as its operator has it.
+func EnsureStream(ctx context.Context, js jetstream.JetStream, config jetstream.StreamConfig) error {
+	_, err := js.CreateStream(ctx, config)
+	if err != nil && !errors.Is(err, jetstream.ErrStreamNameAlreadyInUse) {
+		return fmt.Errorf("create stream %s: %w", config.Name, err)
+	}
+	return nil
+}
+
+// JetStream returns the connection that the log is on.
+func (l *Log) JetStream() jetstream.JetStream { return l.js }
+
+// Append stores a message, provided that expected is the sequence of its
+// resource's last command or event, or 0 if it has none. Sending a stored
+// message again gives either its sequence or ErrConflict.
+func (l *Log) Append(ctx context.Context, m *Message, expected uint64) (uint64, error) {
+	// JSON would change such a name, and part the message from its subject.
+	if m.Resource.Name == "" || !utf8.ValidString(m.Resource.Name) {
+		return 0, fmt.Errorf("resource name %q is empty or not UTF-8", m.Resource.Name)
+	}
+	data, err := Encode(m)
+	if err != nil {
+		return 0, err
+	}
+	family := "evt"
+	if m.IsCommand() {
+		family = "cmd"
+	}
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	ack, err := l.js.Publish(ctx, subject(family, m.Resource), data,
+		jetstream.WithMsgID(m.ID), jetstream.WithExpectLastSequenceForSubject(expected, subject("*", m.Resource)))
+	switch {
+	case err == nil:
+		return ack.Sequence, nil
+	case isWrongSequence(err):
+		return 0, ErrConflict
+	case errors.Is(err, nats.ErrMaxPayload):
+		return 0, ErrTooLarge
+	default:
+		return 0, fmt.Errorf("%w: %w", ErrUnavailable, err)
+	}
+}
+
+// A replicated stream has a second code, for a write that is still in flight.
+func isWrongSequence(err error) bool {
+	apiErr, ok := errors.AsType[*jetstream.APIError](err)
+	return ok && (apiErr.ErrorCode == jetstream.JSErrCodeStreamWrongLastSequence ||
+		apiErr.ErrorCode == jetstream.JSErrCodeStreamWrongLastSequenceConstant)
+}
+
+// LastSequence asks the stream's leader for the end of the log.
+func (l *Log) LastSequence(ctx context.Context) (uint64, error) {
+	if !l.js.Conn().IsConnected() {
+		return 0, fmt.Errorf("%w: not connected to NATS", ErrUnavailable)
+	}
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	stream, err := l.js.Stream(ctx, StreamName)
+	if err != nil {
+		return 0, fmt.Errorf("%w: %w", ErrUnavailable, err)
+	}
+	info := stream.CachedInfo()
+	// With no leader a follower answers, and it may be behind.
+	if info.Cluster != nil && info.Cluster.Leader == "" && info.Config.Replicas > 1 {
+		return 0, fmt.Errorf("%w: its stream has no leader", ErrUnavailable)
+	}
+	return info.State.LastSeq, nil
+}

@@ -1,0 +1,108 @@
+// Package events is Tarn's log: commands and events, as CloudEvents, in one
+// JetStream stream. Programs that follow Tarn import it and call Subscribe.
+package events
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"time"
+
+	"tarn/domain"
+)
+
+// FormatVersion is the version of the envelope that this build writes and reads.
+const FormatVersion = 1
+
+// Message is one entry of the log.
+type Message struct {
+	// Sequence is its position in the log, which is set once it is stored.
+	Sequence uint64
+	ID       string // a ULID; a command's is also its job's
+	Type     string
+	Time     time.Time
+	Resource domain.Ref
+	Actor    string
+	// Job is the job that an event belongs to, if any, and Progress what it says of that job.
+	Job      string
+	Progress domain.JobProgress
+	// Fingerprint identifies the request behind a command that has an idempotency key.
+	Fingerprint string
+	// Change is the decoded command or event. It is nil for a Type that this build does not know.
+	Change domain.Change
+	// JSON is the CloudEvent as stored.
+	JSON []byte
+}
+
+// IsCommand tells a command from an event.
+func (m *Message) IsCommand() bool {
+	_, isCommand := m.Change.(domain.Command)
+	return isCommand
+}
+
+// Stamp returns what the domain may know of the message.
+func (m *Message) Stamp() domain.Stamp {
+	stamp := domain.Stamp{Sequence: m.Sequence, Time: m.Time, Actor: m.Actor, Job: m.Job}
+	if m.IsCommand() {
+		stamp.Job = m.ID
+	}
+	return stamp
+}
+
+// envelope is CloudEvents 1.0 in JSON. The fields from FormatVersion to Fingerprint are extensions.
+type envelope struct {
+	SpecVersion   string          `json:"specversion"`
+	ID            string          `json:"id"`
+	Source        string          `json:"source"`
+	Type          string          `json:"type"`
+	Subject       string          `json:"subject"`
+	Time          time.Time       `json:"time"`
+	ContentType   string          `json:"datacontenttype"`
+	FormatVersion int             `json:"formatversion"`
+	Kind          domain.Kind     `json:"kind"`
+	Cluster       string          `json:"cluster,omitempty"`
+	Actor         string          `json:"actor"`
+	Job           string          `json:"job,omitempty"`
+	JobState      domain.JobState `json:"jobstate,omitempty"`
+	JobAttempt    int             `json:"jobattempt,omitempty"`
+	JobError      string          `json:"joberror,omitempty"`
+	Fingerprint   string          `json:"fingerprint,omitempty"`
+	Data          json.RawMessage `json:"data"`
+}
+
+// Encode returns a message as it is stored.
+func Encode(m *Message) ([]byte, error) {
+	data, err := json.Marshal(m.Change)
+	if err != nil {
+		return nil, fmt.Errorf("encode %s: %w", m.Change.Type(), err)
+	}
+	return json.Marshal(envelope{
+		SpecVersion: "1.0", ID: m.ID, Source: "tarn", Type: m.Change.Type(), Subject: m.Resource.Name,
+		Time: m.Time.UTC(), ContentType: "application/json", FormatVersion: FormatVersion,
+		Kind: m.Resource.Kind, Cluster: m.Resource.Cluster, Actor: m.Actor,
+		Job: m.Job, JobState: m.Progress.State, JobAttempt: m.Progress.Attempt, JobError: m.Progress.Error,
+		Fingerprint: m.Fingerprint, Data: data,
+	})
+}
+
+// Decode reads the stored message at this sequence. It refuses a newer envelope.
+func Decode(sequence uint64, stored []byte) (*Message, error) {
+	var e envelope
+	err := json.Unmarshal(stored, &e)
+	if e.FormatVersion > FormatVersion {
+		return nil, fmt.Errorf("log message %d has format version %d, and this Tarn reads up to %d; upgrade it", sequence, e.FormatVersion, FormatVersion)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("log message %d: %w", sequence, err)
+	}
+	change, err := domain.Decode(e.Type, e.Data)
+	if _, unknown := errors.AsType[*domain.UnknownTypeError](err); err != nil && !unknown {
+		return nil, fmt.Errorf("log message %d: %w", sequence, err)
+	}
+	return &Message{
+		Sequence: sequence, ID: e.ID, Type: e.Type, Time: e.Time, Actor: e.Actor,
+		Resource: domain.Ref{Kind: e.Kind, Cluster: e.Cluster, Name: e.Subject},
+		Job:      e.Job, Progress: domain.JobProgress{State: e.JobState, Attempt: e.JobAttempt, Error: e.JobError},
+		Fingerprint: e.Fingerprint, Change: change, JSON: stored,
+	}, nil
+}
