@@ -59,7 +59,7 @@ type configRule struct {
 	allows   func(string) bool
 }
 
-// topicConfigs are the topic configs of Apache Kafka 4. Of those that it
+// topicConfigs are the topic configs of Apache Kafka 4.4. Of those that it
 // accepts, kfake acts on clean-up, retention, size and timestamp type only.
 var topicConfigs = map[string]configRule{
 	"cleanup.policy":                          listOf("compact", "delete"),
@@ -68,6 +68,7 @@ var topicConfigs = map[string]configRule{
 	"compression.type":                        oneOf("uncompressed", "zstd", "lz4", "snappy", "gzip", "producer"),
 	"compression.zstd.level":                  integer(-131072, 22),
 	"delete.retention.ms":                     integer(0, math.MaxInt64),
+	"errors.deadletterqueue.group.enable":     boolean,
 	"file.delete.delay.ms":                    integer(0, math.MaxInt64),
 	"flush.messages":                          integer(1, math.MaxInt64),
 	"flush.ms":                                integer(0, math.MaxInt64),
@@ -77,6 +78,7 @@ var topicConfigs = map[string]configRule{
 	"local.retention.bytes":                   integer(-2, math.MaxInt64),
 	"local.retention.ms":                      integer(-2, math.MaxInt64),
 	"max.compaction.lag.ms":                   integer(1, math.MaxInt64),
+	"max.decompressed.message.bytes":          integer(1, math.MaxInt32-8),
 	"max.message.bytes":                       integer(0, math.MaxInt32),
 	"message.timestamp.after.max.ms":          integer(0, math.MaxInt64),
 	"message.timestamp.before.max.ms":         integer(0, math.MaxInt64),
@@ -85,6 +87,8 @@ var topicConfigs = map[string]configRule{
 	"min.compaction.lag.ms":                   integer(0, math.MaxInt64),
 	"min.insync.replicas":                     integer(1, math.MaxInt32),
 	"preallocate":                             boolean,
+	"remote.copy.lag.bytes":                   integer(-1, math.MaxInt64),
+	"remote.copy.lag.ms":                      integer(-1, math.MaxInt64),
 	"remote.log.copy.disable":                 boolean,
 	"remote.log.delete.on.disable":            boolean,
 	"remote.storage.enable":                   noTieredStorage,

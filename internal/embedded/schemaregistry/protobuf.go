@@ -1,6 +1,7 @@
 package schemaregistry
 
 import (
+	"cmp"
 	"context"
 	"encoding/base64"
 	"fmt"
@@ -52,6 +53,7 @@ func protoFile(d dependency) (*descriptorpb.FileDescriptorProto, error) {
 			return nil, fmt.Errorf("%s is neither .proto text nor a descriptor: %w", d.name, err)
 		}
 		file.Name = &d.name
+		fillJSONNames(file.GetMessageType())
 		return file, nil
 	}
 	errs := reporter.NewHandler(nil)
@@ -64,4 +66,15 @@ func protoFile(d dependency) (*descriptorpb.FileDescriptorProto, error) {
 		return nil, err
 	}
 	return result.FileDescriptorProto(), nil
+}
+
+// fillJSONNames gives each field a JSON name. Python's descriptors have none,
+// which the linker would take for a clash.
+func fillJSONNames(messages []*descriptorpb.DescriptorProto) {
+	for _, message := range messages {
+		for _, field := range message.GetField() {
+			field.JsonName = cmp.Or(field.JsonName, field.Name)
+		}
+		fillJSONNames(message.GetNestedType())
+	}
 }
