@@ -1,0 +1,63 @@
+# Run `make` for a list of targets. docs/testing.md says what each needs.
+
+PKGS ?= ./...
+PYTHON ?= python3
+
+TARN_TOOLS ?= .tools
+override TARN_TOOLS := $(abspath $(TARN_TOOLS))
+export TARN_TOOLS
+
+# Every target compiles with the same settings, so they share one build cache.
+export CGO_ENABLED := 0
+override GOFLAGS := $(filter-out -trimpath,$(GOFLAGS)) -trimpath
+export GOFLAGS
+export AWS_EC2_METADATA_DISABLED := true
+
+GOLANGCI_LINT_VERSION := v2.15.0
+GOLANGCI_LINT := $(TARN_TOOLS)/golangci-lint-$(GOLANGCI_LINT_VERSION)
+
+# Each prints the path of a Python environment, which it installs if needed.
+INTEROP_ENV = $(PYTHON) test/interop/harness/tools.py
+RUFF_ENV = $(INTEROP_ENV) ruff
+
+RACE ?= $(if $(shell command -v $(firstword $(shell go env CC))),1)
+
+.PHONY: help build run test lint lint-go lint-python format interop interop-quick clean
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-14s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+
+build: ## Build bin/tarn, bin/api, bin/worker and bin/gateway
+	go build -o bin/ ./cmd/...
+
+run: ## Start all of Tarn in one process, with a demo table (ARGS adds flags)
+	go build -o bin/ ./cmd/tarn
+	exec bin/tarn dev --demo $(ARGS)
+
+test: ## Run the Go tests, with the race detector if there is a C compiler (PKGS, ARGS, RACE=0)
+	$(if $(filter 1,$(RACE)),CGO_ENABLED=1 go test -race,go test) $(PKGS) $(ARGS)
+
+lint: lint-go lint-python ## Run every linter
+
+lint-go: $(GOLANGCI_LINT) ## Run go vet and golangci-lint (PKGS)
+	go vet $(PKGS)
+	$(GOLANGCI_LINT) run $(PKGS)
+
+lint-python: ## Run ruff
+	env=$$($(RUFF_ENV)) && "$$env/bin/ruff" check . && "$$env/bin/ruff" format --check .
+
+format: ## Format Go and Python
+	go fmt ./...
+	env=$$($(RUFF_ENV)) && "$$env/bin/ruff" check --select I --fix . && "$$env/bin/ruff" format .
+
+interop: build ## Check Tarn against real Kafka and outside clients (ARGS goes to pytest)
+	env=$$($(INTEROP_ENV)) && cd test/interop && "$$env/bin/python" -m pytest $(ARGS)
+
+interop-quick: ## Run the part of interop that CI runs
+	$(MAKE) interop ARGS='-m quick $(ARGS)'
+
+clean: ## Remove the binaries
+	rm -rf bin
+
+$(GOLANGCI_LINT):
+	@scripts/install-go-tool github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_LINT_VERSION) $@

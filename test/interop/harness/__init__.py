@@ -1,0 +1,1 @@
+"""What the interop tests share: tools, servers, Tarn itself and outside readers."""
