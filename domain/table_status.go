@@ -1,8 +1,9 @@
 package domain
 
-import "time"
-
-func init() { register(TableRunning{}, TableFailed{}, TableUpdated{}, TableDeleted{}) }
+import (
+	"slices"
+	"time"
+)
 
 // TablePhase is where a table is in its life.
 type TablePhase string
@@ -22,20 +23,81 @@ type RecordPosition struct {
 
 // TableFailure is why a table stopped. It never holds a record's data.
 type TableFailure struct {
+	// Code is one of the Failure constants.
+	Code string `json:"code,omitempty"`
 	// Message names the cause and says what to do.
 	Message string `json:"message"`
-	// Suspends is set when the table waits for a user to resume it.
-	Suspends  bool            `json:"suspends,omitempty"`
+	// Suspends is set when the table waits for a user to resume it. Otherwise it
+	// keeps trying, and runs again once the cause is mended.
+	Suspends bool `json:"suspends,omitempty"`
+	// Shard is the shard that failed, and so the one that can tell when it is over.
+	Shard     int             `json:"shard,omitempty"`
 	BadRecord *RecordPosition `json:"bad_record,omitempty"`
-	// NewTopicID is set when the topic was deleted and made again.
-	NewTopicID string `json:"new_topic_id,omitempty"`
+	// Rewind is set when the topic's offsets no longer mean what they did.
+	Rewind *TableRewind `json:"rewind,omitempty"`
+}
+
+// The codes of failures.
+const (
+	FailureBadRecord        = "bad_record"
+	FailureIncompatibleType = "incompatible_type"
+	FailureCorruptBatch     = "corrupt_batch"
+	FailureTopicMissing     = "topic_missing"
+	FailureTopicReplaced    = "topic_replaced"
+	FailureLogTruncated     = "log_truncated"
+	FailureStartPosition    = "start_position"
+	FailureKafkaDenied      = "kafka_denied"
+	FailureRegistryDenied   = "registry_denied"
+	FailureStorage          = "storage"
+	FailureDeadLetters      = "dead_letters"
+	FailureInternal         = "internal"
+)
+
+// TableRewind says how a table goes on once a user resumes it.
+type TableRewind struct {
+	// Epoch is the head's epoch when the table failed, so that it rewinds only once.
+	Epoch int64 `json:"epoch"`
+	// TopicID is the topic to read from then on.
+	TopicID string `json:"topic_id"`
+	// Truncated is the end of a log that was cut back. It is nil when the topic was made again.
+	Truncated *RecordPosition `json:"truncated,omitempty"`
 }
 
 // TableWarning is something that a user should know of a table that still runs.
 type TableWarning struct {
-	Code    string    `json:"code"`
+	// Code is one of the Warning constants.
+	Code string `json:"code"`
+	// Subject, such as "partition 3", tells apart warnings of one code.
+	Subject string    `json:"subject,omitempty"`
 	Message string    `json:"message"`
 	Since   time.Time `json:"since"`
+	// Sequence is the warning's place in the log.
+	Sequence uint64 `json:"-"`
+}
+
+// The codes of warnings that end with their cause.
+const (
+	WarningOutage        = "outage"
+	WarningUpkeepFailing = "upkeep_failing"
+	WarningRewriting     = "rewriting_dominates"
+	WarningCleanupPolicy = "cleanup_policy_changed"
+	WarningPartitions    = "partitions_grown"
+)
+
+// The codes of warnings about the past, which stay until a user acknowledges them by resuming the table.
+const (
+	WarningRecordsLost      = "records_lost"
+	WarningMissedTombstones = "tombstones_may_be_missed"
+)
+
+// maxWarningsPerCode keeps the status of a table with many partitions small. The log has them all.
+const maxWarningsPerCode = 20
+
+// TableSource is a topic as it was when its table began to read it.
+type TableSource struct {
+	TopicID       string `json:"topic_id"`
+	Partitions    int    `json:"partitions"`
+	CleanupPolicy string `json:"cleanup_policy,omitempty"`
 }
 
 // FormatFailure is why one table format is behind.
@@ -50,75 +112,36 @@ type TableStatus struct {
 	Failure        *TableFailure
 	Warnings       []TableWarning
 	FailingFormats []FormatFailure
+	// Source is nil until the table exists in storage.
+	Source *TableSource
+}
+
+// Warning returns the warning with this code and subject, or nil.
+func (s TableStatus) Warning(code, subject string) *TableWarning {
+	for i := range s.Warnings {
+		if warning := &s.Warnings[i]; warning.Code == code && warning.Subject == subject {
+			return warning
+		}
+	}
+	return nil
+}
+
+func without[T any](items []T, drop func(T) bool) []T {
+	return slices.DeleteFunc(slices.Clone(items), drop)
 }
 
 // TableProgress is a table's latest figures. It changes too often for the log, and travels in the feed.
 type TableProgress struct {
 	Rows int64 `json:"rows"`
 	// Lag counts the offsets that are in the topic and not yet committed to the table.
-	Lag            int64     `json:"lag"`
-	SkippedRecords int64     `json:"skipped_records"`
-	LastCommitAt   time.Time `json:"last_commit_at,omitzero"`
+	Lag            int64 `json:"lag"`
+	SkippedRecords int64 `json:"skipped_records"`
+	// LostOffsets counts the offsets that Kafka removed before they were read.
+	LostOffsets  int64     `json:"lost_offsets"`
+	LastCommitAt time.Time `json:"last_commit_at,omitzero"`
+	// ConsumerGroup is where the table's offsets are mirrored for lag tools.
+	ConsumerGroup string `json:"consumer_group,omitempty"`
 }
 
 // TableProgressKey is a table's key in the feed.
 func TableProgressKey(tableID string) string { return "table." + tableID }
-
-// editTable changes the table only if it is still the one that the event is about.
-func editTable(current Resource, id string, change func(*Table)) Resource {
-	if table, ok := current.(*Table); !ok || table.ID != id {
-		return current
-	}
-	return edit(current, change)
-}
-
-// TableRunning reports that a table is reading its topic.
-type TableRunning struct {
-	TableID string `json:"table_id"`
-}
-
-// Type implements Change.
-func (TableRunning) Type() string { return "tarn.table.running.v1" }
-
-// Apply implements Change.
-func (e TableRunning) Apply(current Resource, _ Stamp) Resource {
-	return editTable(current, e.TableID, func(table *Table) { table.Status.Phase, table.Status.Failure = TableRunningPhase, nil })
-}
-
-// TableFailed reports that a table has stopped.
-type TableFailed struct {
-	TableID string       `json:"table_id"`
-	Failure TableFailure `json:"failure"`
-}
-
-// Type implements Change.
-func (TableFailed) Type() string { return "tarn.table.failed.v1" }
-
-// Apply implements Change.
-func (e TableFailed) Apply(current Resource, _ Stamp) Resource {
-	return editTable(current, e.TableID, func(table *Table) {
-		table.Status.Phase, table.Status.Failure = TableFailedPhase, &e.Failure
-		table.Suspended = table.Suspended || e.Failure.Suspends
-	})
-}
-
-// TableUpdated reports that a table's new spec is in force.
-type TableUpdated struct {
-	unchanged
-	TableID   string    `json:"table_id"`
-	Spec      TableSpec `json:"spec"`
-	Suspended bool      `json:"suspended"`
-}
-
-// Type implements Change.
-func (TableUpdated) Type() string { return "tarn.table.updated.v1" }
-
-// TableDeleted reports that a table takes no more commits.
-type TableDeleted struct {
-	unchanged
-	TableID string `json:"table_id"`
-	Purged  bool   `json:"purged,omitempty"`
-}
-
-// Type implements Change.
-func (TableDeleted) Type() string { return "tarn.table.deleted.v1" }

@@ -48,6 +48,7 @@ func (b *broker) run() {
 		if asks, idle = b.due(asks[:0], time.Now()); len(asks) > 0 {
 			b.fetch(b.checkPositions(asks))
 			clear(asks)
+			b.client.holdBack()
 			continue
 		}
 		timer.Reset(idle)

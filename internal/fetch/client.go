@@ -92,6 +92,20 @@ func (c *Client) broker(id int32) *broker {
 	return b
 }
 
+// holdBack slows fetching while readers hold too much, as when hundreds have a backlog
+// at once. It never stops it, or readers that hang would starve the rest.
+func (c *Client) holdBack() {
+	c.mu.Lock()
+	excess := time.Duration(c.buffered / clientPrefetch)
+	c.mu.Unlock()
+	if excess > 1 {
+		select {
+		case <-time.After(min(excess*excess*activePoll/4, time.Second)):
+		case <-c.ctx.Done():
+		}
+	}
+}
+
 func signal(ch chan struct{}) {
 	select {
 	case ch <- struct{}{}:

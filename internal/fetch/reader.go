@@ -1,7 +1,9 @@
 package fetch
 
 import (
+	"context"
 	"errors"
+	"fmt"
 	"time"
 
 	"tarn/internal/record"
@@ -46,7 +48,8 @@ type Reader struct {
 	cursors       map[int32]*cursor
 	partitions    int
 	queue         []*delivery
-	buffered      int
+	buffered      int // bytes in queue
+	inHand        int // bytes of current, which count for the client only
 	waiting       bool
 	notBefore     time.Time
 	stale         bool
@@ -87,15 +90,37 @@ func (r *Reader) Poll() (chunk Chunk, ok bool, err error) {
 	return chunk, true, nil
 }
 
+// Next waits for the next chunk. It gives up on a fault that has lasted for patience.
+func (r *Reader) Next(ctx context.Context, patience time.Duration) (Chunk, error) {
+	for {
+		chunk, ok, err := r.Poll()
+		if ok || err != nil {
+			return chunk, err
+		}
+		if err := r.Outage(patience); err != nil {
+			return Chunk{}, err
+		}
+		select {
+		case <-r.ready:
+		case <-time.After(quietPoll):
+		case <-ctx.Done():
+			return Chunk{}, fmt.Errorf("wait for records: %w", ctx.Err())
+		}
+	}
+}
+
 func (r *Reader) dequeue() (*delivery, error) {
 	r.client.mu.Lock()
 	defer r.client.mu.Unlock()
 	wasHeld := !r.hasRoom()
+	r.client.buffered -= r.inHand
+	r.inHand = 0
 	var next *delivery
 	if r.waiting = len(r.queue) == 0; !r.waiting {
 		next, r.queue[0] = r.queue[0], nil
 		r.queue = r.queue[1:]
-		r.account(-len(next.batches))
+		r.inHand = len(next.batches)
+		r.buffered -= r.inHand
 	}
 	if wasHeld && r.hasRoom() {
 		for _, b := range r.client.brokers {
@@ -113,14 +138,10 @@ func (r *Reader) hasRoom() bool {
 	return r.waiting || r.buffered < readerPrefetch && r.client.buffered < clientPrefetch
 }
 
-func (r *Reader) account(bytes int) {
-	r.buffered += bytes
-	r.client.buffered += bytes
-}
-
 func (r *Reader) deliver(d *delivery) {
 	r.queue = append(r.queue, d)
-	r.account(len(d.batches))
+	r.buffered += len(d.batches)
+	r.client.buffered += len(d.batches)
 	r.waiting = false
 	signal(r.ready)
 }
@@ -199,8 +220,8 @@ func (r *Reader) stop(err error) {
 	r.client.mu.Lock()
 	defer r.client.mu.Unlock()
 	r.fail(err)
-	r.account(-r.buffered)
-	r.queue = nil
+	r.client.buffered -= r.buffered + r.inHand
+	r.queue, r.buffered, r.inHand = nil, 0, 0
 }
 
 func (r *Reader) releaseParser() {

@@ -1,0 +1,67 @@
+package keyindex_test
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"testing"
+
+	"golang.org/x/sync/semaphore"
+
+	"tarn/internal/ingest/keyindex"
+)
+
+func TestAgreesWithAMap(t *testing.T) {
+	t.Parallel()
+	for name, memory := range map[string]int64{"in memory": 1 << 30, "spilled": 100 << 10} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			allowance, dir := semaphore.NewWeighted(memory), t.TempDir()
+			index := keyindex.New(allowance, dir)
+			type identity struct {
+				partition int32
+				key       string
+			}
+			model := map[identity]int64{}
+			random := rand.New(rand.NewPCG(3, 4))
+			for step := range int64(200_000) {
+				id := identity{random.Int32N(3), fmt.Sprint(random.IntN(25_000))}
+				want, known := model[id]
+				if !known {
+					want = keyindex.None
+				}
+				model[id] = step << random.IntN(30)
+				if random.IntN(5) == 0 {
+					model[id] = keyindex.None
+				}
+				if got, err := index.Get(id.partition, []byte(id.key)); got != want || err != nil {
+					t.Fatalf("step %d: got %d, want %d, %v", step, got, want, err)
+				}
+				if got, err := index.Swap(id.partition, []byte(id.key), model[id]); got != want || err != nil {
+					t.Fatalf("step %d: swapped out %d, want %d, %v", step, got, want, err)
+				}
+			}
+			if index.Spilled() != (name == "spilled") {
+				t.Errorf("spilled: %v", index.Spilled())
+			}
+
+			abandoned := filepath.Join(dir, "tarn-keys-1")
+			if err := os.Mkdir(abandoned, 0o700); err != nil {
+				t.Fatal(err)
+			}
+			if err := os.WriteFile(filepath.Join(abandoned, "LOCK"), nil, 0o600); err != nil {
+				t.Fatal(err)
+			}
+			err := keyindex.RemoveAbandoned(dir)
+			if left, _ := os.ReadDir(dir); err != nil || (len(left) == 1) != index.Spilled() {
+				t.Errorf("clean-up left %v, %v", left, err)
+			}
+
+			err = index.Close()
+			if left, _ := os.ReadDir(dir); err != nil || len(left) > 0 || !allowance.TryAcquire(memory) {
+				t.Errorf("closing left %v or memory held, %v", left, err)
+			}
+		})
+	}
+}
