@@ -2,10 +2,10 @@
 
 import subprocess
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
-from confluent_kafka import Consumer, KafkaException, Producer
+from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaError, KafkaException, Message, Producer, TopicPartition
 from confluent_kafka.admin import AdminClient, NewTopic, PartitionMetadata
 
 from harness import tools
@@ -67,6 +67,27 @@ class Kafka:
                     producer.poll(0.1)
         assert producer.flush(TIMEOUT) == 0, "records were left unsent"
         assert not errors, errors[0]
+
+    def read_all(self, topic: str) -> list[Message]:
+        """The committed records that a topic holds now."""
+        unread = {partition.id for partition in self.partitions(topic)}
+        records = []
+
+        def finished() -> bool:
+            for message in consumer.consume(10_000, 0.2):
+                if error := message.error():
+                    assert error.code() == KafkaError._PARTITION_EOF, error
+                    unread.discard(message.partition())
+                else:
+                    records.append(message)
+            return not unread
+
+        with closing(
+            self.consumer("read-all", {"enable.partition.eof": True, "enable.auto.commit": False})
+        ) as consumer:
+            consumer.assign([TopicPartition(topic, partition, OFFSET_BEGINNING) for partition in unread])
+            wait_for(f"the end of {topic}", finished, every=0)
+        return records
 
 
 @contextmanager

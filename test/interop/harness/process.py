@@ -2,6 +2,7 @@
 
 import os
 import random
+import signal
 import socket
 import subprocess
 from collections.abc import Callable, Mapping, Sequence
@@ -92,9 +93,9 @@ class Process:
     def wait_for_port(self, port: int) -> None:
         self.wait_until(f"port {port} opened", lambda: socket.create_connection((HOST, port), 5).close() is None)
 
-    def stop(self) -> int:
-        """Sends SIGTERM and returns the exit code."""
-        self._child.terminate()
+    def stop(self, how: signal.Signals = signal.SIGTERM) -> int:
+        """Asks the process to end and returns its exit code."""
+        self._child.send_signal(how)
         try:
             return self._child.wait(60)
         finally:

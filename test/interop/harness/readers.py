@@ -38,11 +38,16 @@ def in_order(table: pa.Table) -> list[dict]:
     return sorted(table.to_pylist(), key=lambda row: (row["$$partition"], row["$$offset"]))
 
 
+def duckdb_extensions() -> list[str]:
+    packages = (files(f"duckdb_extension_{name}") for name in ("httpfs", "avro", "iceberg", "delta"))
+    return [str(next(package.rglob("*.duckdb_extension"))) for package in packages]
+
+
 def duckdb_connection(tarn: Api | None = None) -> duckdb.DuckDBPyConnection:
     """DuckDB with its Iceberg and Delta extensions. Given a Tarn, its catalog is attached as tarn."""
     db = duckdb.connect(config={"autoinstall_known_extensions": False})
-    for name in ("httpfs", "avro", "iceberg", "delta"):
-        db.load_extension(str(next(files(f"duckdb_extension_{name}").rglob("*.duckdb_extension"))))
+    for extension in duckdb_extensions():
+        db.load_extension(extension)
     if tarn:
         db.execute(f"ATTACH '' AS tarn (TYPE iceberg, ENDPOINT '{tarn.catalog_url}', TOKEN '{tarn.key}')")
     return db
