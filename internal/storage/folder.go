@@ -102,7 +102,7 @@ func (f *Folder) Get(ctx context.Context, name string) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	data, err := os.ReadFile(file) //nolint:gosec // the name is checked to stay under the root
+	data, err := os.ReadFile(file)
 	return data, classifyRead(err)
 }
 
@@ -119,7 +119,7 @@ func (f *Folder) Open(ctx context.Context, name string) (File, error) {
 	if err != nil {
 		return nil, err
 	}
-	file, err := os.Open(source) //nolint:gosec // the name is checked to stay under the root
+	file, err := os.Open(source)
 	if err != nil {
 		return nil, classifyRead(err)
 	}

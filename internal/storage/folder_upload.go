@@ -36,7 +36,7 @@ func (f *Folder) create(ctx context.Context, name string, publish func(from, to 
 	dir := filepath.Dir(target)
 	temporary := filepath.Join(dir, "."+rand.Text()+".tmp")
 	for attempt := 1; ; attempt++ {
-		file, err := os.OpenFile(temporary, os.O_WRONLY|os.O_CREATE|os.O_EXCL, fileMode) //nolint:gosec // see fileMode
+		file, err := os.OpenFile(temporary, os.O_WRONLY|os.O_CREATE|os.O_EXCL, fileMode)
 		if err == nil {
 			return &folderUpload{cancelled: ctx.Err, file: file, target: target, publish: publish}, nil
 		}
@@ -66,7 +66,7 @@ func makeFolder(dir string) error {
 }
 
 func syncFolder(dir string) error {
-	folder, err := os.Open(dir) //nolint:gosec // a folder of the store
+	folder, err := os.Open(dir)
 	if err != nil {
 		return err
 	}

@@ -1,0 +1,288 @@
+package parquet
+
+import (
+	"encoding/binary"
+
+	"tarn/internal/column"
+)
+
+const (
+	// A page is cut after the step that takes it to one of these. It then still fits a core's cache.
+	pageBytes   = 112 << 10
+	pageIndexes = 32 << 10
+	pageEntries = 128 << 10
+	// maxIndexedBytes bounds what a page of indexes to long strings would grow to if it had to go plain.
+	maxIndexedBytes = 4 << 20
+
+	// A dictionary is judged on this many values, and kept if they repeat enough.
+	dictionaryTrial    = 8192
+	maxDistinctPercent = 80
+	// dictionaryRest is how many row groups a column stays plain after its dictionary failed.
+	dictionaryRest = 7
+)
+
+// chunk encodes one leaf column, a row group at a time. It starts with a dictionary, and goes
+// plain if the values do not repeat, or for the rest of the row group if they overflow it.
+type chunk struct {
+	leaf    *node
+	kind    physical
+	width   int
+	packing packing
+	stats   columnStats
+	group   chunkState
+	rest    int // row groups to go before a dictionary is tried again
+
+	// The open page.
+	entries  int
+	def, rep []byte
+	plain    []byte
+	indexes  []uint16
+	stride   int // the size that all values in plain share, or -1
+
+	dictionary dictionary
+	pages      [][]byte
+	decimals   []int64
+}
+
+// chunkState is what a chunk knows of the open row group.
+type chunkState struct {
+	indexing, judged         bool
+	indexedPages, plainPages int
+	dictionarySize           int
+	compressed, uncompressed int
+	entries, values          int64
+	stringBytes              int64
+	cutStringBytes           int64 // stringBytes when the last page was cut
+}
+
+func newChunk(leaf *node, w *Writer) *chunk {
+	c := &chunk{leaf: leaf, packing: packing{budget: &w.budget}}
+	c.kind, c.width = physicalType(leaf.field)
+	c.stats = columnStats{field: leaf.field, kind: c.kind, untruncated: w.options.Untruncated}
+	c.startGroup()
+	return c
+}
+
+func (c *chunk) startGroup() {
+	// Java writes no dictionaries of fixed-length values in version 1 pages, so its readers are little tested on them.
+	c.group = chunkState{indexing: c.rest == 0 && c.kind != typeBoolean && c.kind != typeFixed}
+	c.rest = max(0, c.rest-1)
+}
+
+// write adds whole rows: their levels, and count values of source from index first.
+func (c *chunk) write(in levels, source *column.Vector, first, count int) {
+	c.writeLevels(in)
+	c.group.values += int64(count)
+	switch {
+	case count == 0:
+	case c.kind == typeBytes:
+		c.writeStrings(source.Bytes, source.Offsets[first:first+count+1])
+	case c.leaf.field.Kind == column.Decimal:
+		c.writeDecimals(source.Bytes[source.Offsets[first]:source.Offsets[first+count]])
+	default:
+		c.writeNumbers(source.Numbers[first : first+count])
+	}
+	if c.group.indexing && len(c.indexes) >= dictionaryTrial {
+		c.judgeDictionary()
+	}
+	if len(c.plain) >= pageBytes || len(c.indexes) >= pageIndexes || c.indexedBytes() >= maxIndexedBytes || c.entries >= pageEntries {
+		c.cutPage()
+	}
+}
+
+func (c *chunk) indexedBytes() int64 { return c.group.stringBytes - c.group.cutStringBytes }
+
+func (c *chunk) writeLevels(in levels) {
+	c.entries += in.count
+	c.group.entries += int64(in.count)
+	c.rep = append(c.rep, in.rep...)
+	present := byte(c.leaf.def)
+	if in.def == nil {
+		c.def = appendRun(c.def, present, in.count)
+		return
+	}
+	var def []byte
+	c.def, def = extend(c.def, in.count)
+	resolveLive(def, in.def, present)
+}
+
+// resolveLive copies levels, giving the live ones the level of a present value.
+func resolveLive(dst, src []byte, present byte) {
+	const lowBits = 0x0101010101010101
+	if present < 128 {
+		// Only live has its top bit set, so eight are resolved at once.
+		for ; len(src) >= 8 && len(dst) >= 8; src, dst = src[8:], dst[8:] {
+			word := binary.LittleEndian.Uint64(src)
+			binary.LittleEndian.PutUint64(dst, word-(word>>7&lowBits)*uint64(live-present))
+		}
+	}
+	for i, level := range src {
+		dst[i] = min(level, present)
+	}
+}
+
+func (c *chunk) writeNumbers(numbers []int64) {
+	if c.stats.floating() {
+		c.stats.countNaNs(numbers)
+	}
+	if c.group.indexing {
+		before := len(c.indexes)
+		if c.indexes = c.dictionary.indexNumbers(c.indexes, numbers); len(c.indexes) == before+len(numbers) {
+			return
+		}
+		c.indexes = c.indexes[:before]
+		c.overflow()
+	}
+	c.stats.addNumbers(numbers)
+	c.plain, c.stride = appendPlainNumbers(c.plain, numbers, c.kind), c.width
+}
+
+func (c *chunk) writeStrings(data []byte, offsets []int32) {
+	count := len(offsets) - 1
+	c.group.stringBytes += int64(offsets[count] - offsets[0])
+	if c.group.indexing {
+		before := len(c.indexes)
+		if c.indexes = c.dictionary.indexStrings(c.indexes, data, offsets); len(c.indexes) == before+count {
+			return
+		}
+		c.indexes = c.indexes[:before]
+		c.overflow()
+	}
+	c.stats.addStrings(data, offsets)
+	if len(c.plain) == 0 {
+		c.stride = lengthSize + int(offsets[1]-offsets[0])
+	}
+	if c.stride > 0 && c.stride != lengthSize+uniformLength(offsets) {
+		c.stride = -1
+	}
+	c.plain = appendPlainStrings(c.plain, data, offsets)
+}
+
+func (c *chunk) writeDecimals(data []byte) {
+	if c.kind == typeFixed {
+		c.stride = c.width
+		for ; len(data) > 0; data = data[column.DecimalSize:] {
+			c.stats.addDecimal(data[:column.DecimalSize])
+			c.plain = append(c.plain, data[column.DecimalSize-c.width:column.DecimalSize]...)
+		}
+		return
+	}
+	c.decimals = c.decimals[:0]
+	for ; len(data) > 0; data = data[column.DecimalSize:] {
+		c.decimals = append(c.decimals, int64(binary.BigEndian.Uint64(data[8:])))
+	}
+	c.writeNumbers(c.decimals)
+}
+
+// judgeDictionary decides, before the first page is cut, whether the dictionary is worth its cost.
+func (c *chunk) judgeDictionary() {
+	if c.group.judged {
+		return
+	}
+	c.group.judged = true
+	if len(c.indexes) == 0 || 100*c.dictionary.entries() > maxDistinctPercent*len(c.indexes) {
+		if len(c.indexes) >= dictionaryTrial {
+			c.rest = dictionaryRest
+		}
+		c.goPlain()
+	}
+}
+
+// overflow goes plain for the rest of the row group.
+func (c *chunk) overflow() {
+	if c.group.indexedPages == 0 {
+		c.rest = dictionaryRest
+	}
+	c.goPlain()
+}
+
+// goPlain spells out the open page's indexes. Pages already cut keep the dictionary.
+func (c *chunk) goPlain() {
+	d := &c.dictionary
+	c.group.indexing = false
+	c.addDictionaryStats()
+	if c.kind == typeBytes {
+		c.stride = -1
+		for _, index := range c.indexes {
+			value := d.stringAt(index)
+			c.plain = append(binary.LittleEndian.AppendUint32(c.plain, uint32(len(value))), value...)
+		}
+		if len(c.indexes) > 0 && uniformLength(d.offsets) >= 0 {
+			c.stride = lengthSize + len(d.stringAt(0))
+		}
+	} else {
+		numbers := make([]int64, len(c.indexes))
+		for i, index := range c.indexes {
+			numbers[i] = d.numbers[index]
+		}
+		c.plain, c.stride = appendPlainNumbers(c.plain, numbers, c.kind), c.width
+	}
+	c.indexes = nil
+	c.packing.forget()
+	if c.group.indexedPages == 0 {
+		*d = dictionary{}
+	}
+}
+
+// addDictionaryStats bounds the indexed values by looking at each distinct one once.
+func (c *chunk) addDictionaryStats() {
+	if d := &c.dictionary; len(d.keys) > 0 {
+		c.stats.addStrings(d.data, d.offsets)
+	} else if len(d.numbers) > 0 {
+		c.stats.addNumbers(d.numbers)
+	}
+}
+
+// finish ends the row group, leaving its pages in order.
+func (c *chunk) finish() {
+	c.cutPage()
+	if c.group.indexing {
+		c.addDictionaryStats()
+	}
+	if c.group.indexedPages > 0 {
+		c.cutDictionaryPage()
+	}
+}
+
+// reset readies the chunk for the next row group, keeping its buffers.
+func (c *chunk) reset() {
+	c.stats.endGroup(c.group)
+	c.dictionary.reset()
+	c.pages = nil
+	wasIndexing := c.group.indexing
+	if c.startGroup(); c.group.indexing != wasIndexing {
+		c.packing.forget()
+	}
+}
+
+func (c *chunk) release() {
+	c.def, c.rep, c.plain, c.indexes, c.decimals, c.dictionary = nil, nil, nil, nil, nil, dictionary{}
+}
+
+func (c *chunk) openBytes() int {
+	return len(c.def) + len(c.rep) + len(c.plain) + 2*len(c.indexes) + c.dictionary.valueBytes()
+}
+
+func (c *chunk) usedBytes() int { return c.group.compressed + c.openBytes() }
+
+func (c *chunk) heldBytes() int {
+	return c.group.compressed + cap(c.def) + cap(c.rep) + cap(c.plain) + 2*cap(c.indexes) + c.dictionary.heldBytes()
+}
+
+func (c *chunk) estimatedBytes() int {
+	const typicalRatio = 3
+	return c.group.compressed + (c.openBytes()-len(c.def))/typicalRatio
+}
+
+func (c *chunk) decodedBytes() int64 {
+	return decodedSize(c.group.entries, c.group.values, c.group.stringBytes)
+}
+
+// decodedSize is about what a column chunk takes in a column.Vector.
+func decodedSize(entries, values, stringBytes int64) int64 { return entries + 8*values + stringBytes }
+
+func (c *chunk) fileStats() ColumnStats {
+	stats := c.stats.total()
+	stats.Repeated = c.leaf.rep > 0
+	return stats
+}

@@ -1,0 +1,201 @@
+// Package parquet writes column batches to Parquet files and reads those files back.
+//
+// Files use only what every reader opens: version 1 pages, plain and dictionary
+// encodings, and zstd. They follow Iceberg's type mapping and carry its field ids.
+package parquet
+
+import (
+	"bufio"
+	"cmp"
+	"errors"
+	"io"
+	"sync"
+
+	"tarn/internal/column"
+)
+
+const (
+	magic = "PAR1"
+
+	defaultRowGroupBytes = 16 << 20
+	// A row group also ends at these, which bound what a reader holds however well the data compresses.
+	maxRowGroupRows    = 1 << 20
+	maxRowGroupDecoded = 256 << 20
+
+	// A step is the rows that go through every column before pages and the row group are checked for size.
+	maxStepRows  = 2048
+	maxStepBytes = 256 << 10
+)
+
+var errClosed = errors.New("the Parquet writer is closed")
+
+// Options tunes a Writer. The zero value is the default.
+type Options struct {
+	// RowGroupBytes is the memory at which a row group is written out. Default 16 MiB.
+	RowGroupBytes int
+	// Untruncated keeps string bounds whole, as Iceberg wants for the paths in a position delete file.
+	Untruncated bool
+}
+
+// FileInfo describes a finished file.
+type FileInfo struct {
+	Rows, Size      int64
+	RowGroupOffsets []int64
+	// Columns has one entry per leaf, in schema order.
+	Columns []ColumnStats
+}
+
+// Writer streams one Parquet file. It allocates only as data arrives, so many may be open.
+// After an error every call fails. It is not safe for concurrent use.
+type Writer struct {
+	out     io.Writer
+	options Options
+	root    *node
+	chunks  []*chunk
+	budget  sizeBudget
+	err     error
+
+	rows, written int64
+	groupRows     int
+	buffered      int
+	groupOffsets  []int64
+	groups        []byte // the footer's entries for the row groups written
+}
+
+// NewWriter starts a file. A schema that Parquet cannot hold fails the first call.
+func NewWriter(out io.Writer, schema column.Schema, options Options) *Writer {
+	options.RowGroupBytes = cmp.Or(options.RowGroupBytes, defaultRowGroupBytes)
+	w := &Writer{out: out, options: options}
+	w.root, w.err = w.newNode(&column.Field{Name: "table", Kind: column.Struct, Required: true, Fields: schema.Fields}, place{})
+	return w
+}
+
+// Write encodes a whole batch; see WriteRows.
+func (w *Writer) Write(batch *column.Batch) error { return w.WriteRows(batch, 0, batch.Rows()) }
+
+// WriteRows encodes rows [from, to) and keeps nothing of the batch, which need not be sealed.
+// Columns are matched by field id. The batch's schema may be older than the file's, but not newer.
+func (w *Writer) WriteRows(batch *column.Batch, from, to int) error {
+	if w.err == nil && from < to {
+		w.err = w.writeRows(batch, from, to)
+		w.root.unbind()
+	}
+	return w.err
+}
+
+func (w *Writer) writeRows(batch *column.Batch, from, to int) error {
+	if err := w.root.bind(batch.Root, from); err != nil {
+		return err
+	}
+	rowBytes := 1 + batch.Size()/batch.Rows()
+	step := min(maxStepRows, 1+min(maxStepBytes, w.options.RowGroupBytes)/rowBytes)
+	for ; from < to; from += step {
+		rows := min(step, to-from)
+		if err := w.root.write(levels{count: rows}, rows); err != nil {
+			return err
+		}
+		w.rows += int64(rows)
+		w.groupRows += rows
+		if w.measure() {
+			if err := w.writeRowGroup(nil); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// measure updates the memory held, and reports whether the row group is full.
+func (w *Writer) measure() (full bool) {
+	var used int
+	var decoded int64
+	w.buffered = 0
+	for _, c := range w.chunks {
+		used += c.usedBytes()
+		w.buffered += c.heldBytes()
+		decoded += c.decodedBytes()
+	}
+	return used >= w.options.RowGroupBytes || w.groupRows >= maxRowGroupRows || decoded >= maxRowGroupDecoded
+}
+
+// Rows counts the rows so far.
+func (w *Writer) Rows() int64 { return w.rows }
+
+// Size estimates the file's size if it were closed now.
+func (w *Writer) Size() int64 {
+	size := w.written + int64(len(w.groups))
+	for _, c := range w.chunks {
+		size += int64(c.estimatedBytes())
+	}
+	return size
+}
+
+// Buffered is the memory that FlushRowGroup would release.
+func (w *Writer) Buffered() int { return w.buffered }
+
+// FlushRowGroup ends the row group early and releases its memory.
+func (w *Writer) FlushRowGroup() error {
+	if w.err == nil && w.groupRows > 0 {
+		w.err = w.writeRowGroup(nil)
+	}
+	for _, c := range w.chunks {
+		c.release()
+	}
+	w.buffered = 0
+	return w.err
+}
+
+// Close finishes the file. It does not close the output.
+func (w *Writer) Close() (FileInfo, error) {
+	if w.err == nil {
+		w.err = w.writeRowGroup(w.footer)
+	}
+	if w.err != nil {
+		return FileInfo{}, w.err
+	}
+	info := FileInfo{Rows: w.rows, Size: w.written, RowGroupOffsets: w.groupOffsets}
+	for _, c := range w.chunks {
+		info.Columns = append(info.Columns, c.fileStats())
+	}
+	w.err, w.chunks, w.root, w.groups, w.buffered = errClosed, nil, nil, nil, 0
+	return info, nil
+}
+
+var outputBuffers = sync.Pool{New: func() any { return bufio.NewWriterSize(nil, 256<<10) }}
+
+// writeRowGroup writes the buffered rows, if any, and then what trailer gives.
+func (w *Writer) writeRowGroup(trailer func() []byte) error {
+	out, _ := outputBuffers.Get().(*bufio.Writer)
+	out.Reset(w.out)
+	defer func() {
+		out.Reset(nil)
+		outputBuffers.Put(out)
+	}()
+	write := func(data []byte) {
+		_, _ = out.Write(data) // Flush reports the first error
+		w.written += int64(len(data))
+	}
+	if w.written == 0 {
+		write([]byte(magic))
+	}
+	if w.groupRows > 0 {
+		start := w.written
+		w.groupOffsets = append(w.groupOffsets, start)
+		for _, c := range w.chunks {
+			c.finish()
+			for _, page := range c.pages {
+				write(page)
+			}
+		}
+		w.groups = appendRowGroup(w.groups, w.chunks, w.groupRows, start)
+		for _, c := range w.chunks {
+			c.reset()
+		}
+		w.groupRows = 0
+		w.measure()
+	}
+	if trailer != nil {
+		write(trailer())
+	}
+	return out.Flush()
+}
