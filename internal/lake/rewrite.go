@@ -1,6 +1,7 @@
 package lake
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -15,12 +16,21 @@ type Rewrite struct {
 	dropsRows       bool
 }
 
-// PrepareRewrite merges the live rows of some files of s, in the given order, leaving out those whose records
-// are older than before, unless that is zero. An upsert table's files must be neighbours in one
-// Kafka partition, in the order of their offsets. It holds up no commit.
+// PrepareRewrite merges the live rows of some files of s, oldest first, leaving out those whose records are older
+// than before, unless that is zero. An upsert table's files must be neighbours in one Kafka partition.
+// It holds up no commit.
 func (t *Table) PrepareRewrite(ctx context.Context, s *State, files []File, before time.Time) (Rewrite, error) {
+	orderBy := s.Head.Columns.Timestamp
+	if s.Head.Upsert {
+		orderBy = s.Head.Columns.Offset
+	}
+	files = slices.SortedStableFunc(slices.Values(files), func(a, b File) int {
+		firstOfA, _, _ := a.Range(orderBy)
+		firstOfB, _, _ := b.Range(orderBy)
+		return cmp.Compare(firstOfA, firstOfB)
+	})
 	r := Rewrite{base: s, inputs: files, dropsRows: !before.IsZero()}
-	if s.Head.Upsert && len(overlapping(s, r.span())) != len(files) {
+	if s.Head.Upsert && !r.mergesNeighbours() {
 		return Rewrite{}, errors.New("an upsert table's files can be merged only with their neighbours")
 	}
 	var err error
@@ -32,6 +42,11 @@ func (r *Rewrite) span() Span {
 	span := SpanOf(&r.base.Head, &r.inputs[0])
 	span.Last = SpanOf(&r.base.Head, &r.inputs[len(r.inputs)-1]).Last
 	return span
+}
+
+func (r *Rewrite) mergesNeighbours() bool {
+	span := r.span()
+	return span.holds(&r.base.Head, r.inputs) && len(overlapping(r.base, span)) == len(r.inputs)
 }
 
 func overlapping(s *State, span Span) []File {
@@ -91,8 +106,7 @@ func (r *Rewrite) replaces(s *State, live map[string]bool) ([]File, bool) {
 	// Copy-on-write may have replaced the inputs, but within an epoch no row enters a span that has been committed.
 	span := r.span()
 	files := overlapping(s, span)
-	reachesOut := func(f File) bool { return !span.contains(SpanOf(&s.Head, &f)) }
-	return files, s.Head.Epoch == r.base.Head.Epoch && len(files) > 0 && !slices.ContainsFunc(files, reachesOut)
+	return files, s.Head.Epoch == r.base.Head.Epoch && len(files) > 0 && span.holds(&s.Head, files)
 }
 
 // substitute swaps outputs in for live files, less the rows that those no longer have.

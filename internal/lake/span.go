@@ -21,6 +21,12 @@ func (s Span) overlaps(other Span) bool {
 	return s.Partition == other.Partition && s.First <= other.Last && other.First <= s.Last
 }
 
-func (s Span) contains(other Span) bool {
-	return s.Partition == other.Partition && s.First <= other.First && other.Last <= s.Last
+// holds reports whether no file reaches outside the span.
+func (s Span) holds(h *head.Head, files []File) bool {
+	for i := range files {
+		if other := SpanOf(h, &files[i]); other.Partition != s.Partition || other.First < s.First || other.Last > s.Last {
+			return false
+		}
+	}
+	return true
 }

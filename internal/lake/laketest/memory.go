@@ -40,6 +40,9 @@ func (m *MemoryFolder) URL(name string) string {
 
 // Put implements storage.Store.
 func (m *MemoryFolder) Put(_ context.Context, name string, data []byte) error {
+	if err := storage.CheckName(name); err != nil {
+		return err
+	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.files[name] = memoryFile{data: bytes.Clone(data), modified: time.Now()}
@@ -48,6 +51,9 @@ func (m *MemoryFolder) Put(_ context.Context, name string, data []byte) error {
 
 // PutIfAbsent implements storage.Store.
 func (m *MemoryFolder) PutIfAbsent(_ context.Context, name string, data []byte) error {
+	if err := storage.CheckName(name); err != nil {
+		return err
+	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if _, exists := m.files[name]; exists {
@@ -99,6 +105,9 @@ func (m *MemoryFolder) List(_ context.Context, prefix string) iter.Seq2[storage.
 
 // Delete implements storage.Store.
 func (m *MemoryFolder) Delete(_ context.Context, name string) error {
+	if err := storage.CheckName(name); err != nil {
+		return err
+	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	delete(m.files, name)
