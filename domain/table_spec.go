@@ -223,7 +223,9 @@ func (s TableSpec) check(topic string, layout TableLayout) error {
 		return InvalidField("config/shards", "shards must be from 1 to %d", maxShards)
 	case s.UpsertStrategy != "" && layout.WriteMode != Upsert:
 		return InvalidField("config/upsert_strategy", "upsert_strategy applies only to a table whose write mode is UPSERT")
-	case s.ErrorMode == LogOnError && s.DeadLetterTopic == topic:
+	case s.ErrorMode != LogOnError && s.DeadLetterTopic != "":
+		return InvalidField("config/error_handling/target", "a target applies only to mode LOG")
+	case s.DeadLetterTopic == topic:
 		return InvalidField("config/error_handling/target", "a table's dead letters cannot go to its own topic")
 	}
 	errs := []error{
@@ -246,6 +248,9 @@ func (l TableLayout) check() error {
 	if l.Envelope != "" {
 		if err := oneOf("config/envelope", l.Envelope, Debezium); err != nil {
 			return err
+		}
+		if l.WriteMode == Append {
+			return InvalidField("config/write_mode", "an envelope gives a mirror, which needs UPSERT; leave it out to append the change events as they are")
 		}
 	}
 	return firstError(

@@ -1,0 +1,122 @@
+// Package kafka connects to the configured clusters and their schema registries.
+package kafka
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/sasl"
+	"github.com/twmb/franz-go/pkg/sasl/plain"
+	"github.com/twmb/franz-go/pkg/sasl/scram"
+
+	"tarn/domain"
+	"tarn/internal/config"
+	"tarn/internal/registry"
+)
+
+// Cluster is one Kafka cluster, with a client that the whole process shares.
+type Cluster struct {
+	config.Cluster
+	// Options make another client of this cluster.
+	Options []kgo.Opt
+	Client  *kgo.Client
+	Admin   *kadm.Client
+	// Schemas is the cluster's schema registry, or nil.
+	Schemas *registry.Client
+}
+
+// Clusters is every configured cluster and registry.
+type Clusters struct {
+	Organization string
+	// All starts with the default cluster.
+	All        []*Cluster
+	Registries map[string]*registry.Client
+}
+
+// Connect makes the clients. They dial on first use.
+func Connect(file config.File) (*Clusters, error) {
+	clusters := &Clusters{Organization: file.Organization, Registries: map[string]*registry.Client{}}
+	for _, connection := range file.Registries {
+		client, err := connectRegistry(connection)
+		if err != nil {
+			return nil, fmt.Errorf("registry %s: %w", connection.Name, err)
+		}
+		clusters.Registries[connection.Name] = client
+	}
+	for _, settings := range file.Clusters {
+		cluster, err := connectCluster(settings)
+		if err != nil {
+			clusters.Close()
+			return nil, fmt.Errorf("cluster %s: %w", settings.ID, err)
+		}
+		cluster.Schemas = clusters.Registries[settings.Registry]
+		clusters.All = append(clusters.All, cluster)
+	}
+	return clusters, nil
+}
+
+func connectRegistry(connection config.Registry) (*registry.Client, error) {
+	tlsConfig, err := connection.TLS.Client()
+	if err != nil {
+		return nil, err
+	}
+	return registry.New(registry.Options{URL: connection.URL, Username: connection.Username, Password: string(connection.Password), TLS: tlsConfig})
+}
+
+func connectCluster(settings config.Cluster) (*Cluster, error) {
+	// kadm answers from the client's metadata cache; keep what it says fresh.
+	options := []kgo.Opt{kgo.SeedBrokers(settings.Brokers...), kgo.ClientID("tarn"), kgo.MetadataMinAge(250 * time.Millisecond)}
+	tlsConfig, err := settings.TLS.Client()
+	if err != nil {
+		return nil, err
+	}
+	if tlsConfig != nil {
+		options = append(options, kgo.DialTLSConfig(tlsConfig))
+	}
+	if settings.SASL != nil {
+		mechanism, err := saslMechanism(*settings.SASL)
+		if err != nil {
+			return nil, err
+		}
+		options = append(options, kgo.SASL(mechanism))
+	}
+	client, err := kgo.NewClient(options...)
+	if err != nil {
+		return nil, err
+	}
+	return &Cluster{Cluster: settings, Options: options[:len(options):len(options)], Client: client, Admin: kadm.NewClient(client)}, nil
+}
+
+func saslMechanism(settings config.SASL) (sasl.Mechanism, error) {
+	user, password := settings.Username, string(settings.Password)
+	switch strings.ToUpper(settings.Mechanism) {
+	case "PLAIN":
+		return plain.Auth{User: user, Pass: password}.AsMechanism(), nil
+	case "SCRAM-SHA-256":
+		return scram.Auth{User: user, Pass: password}.AsSha256Mechanism(), nil
+	case "SCRAM-SHA-512":
+		return scram.Auth{User: user, Pass: password}.AsSha512Mechanism(), nil
+	default:
+		return nil, fmt.Errorf("sasl.mechanism must be PLAIN, SCRAM-SHA-256 or SCRAM-SHA-512, not %q", settings.Mechanism)
+	}
+}
+
+// Get returns the cluster with this id or name, or the default one for "". Its error is a NotFound refusal.
+func (c *Clusters) Get(idOrName string) (*Cluster, error) {
+	for _, cluster := range c.All {
+		if idOrName == "" || cluster.ID == idOrName || cluster.Name == idOrName {
+			return cluster, nil
+		}
+	}
+	return nil, domain.Refuse(domain.NotFound, "Kafka cluster %q not found", idOrName)
+}
+
+// Close ends every client.
+func (c *Clusters) Close() {
+	for _, cluster := range c.All {
+		cluster.Client.Close()
+	}
+}
