@@ -1,0 +1,50 @@
+package native
+
+import (
+	"net/http"
+
+	"tarn/internal/api"
+	"tarn/internal/kafka"
+)
+
+// ClusterReply is a configured Kafka cluster.
+type ClusterReply struct {
+	ID           string `json:"id"`
+	Name         string `json:"name"`
+	Organization string `json:"organization"`
+	Environment  string `json:"environment"`
+	// Default marks the cluster of requests that name none.
+	Default     bool     `json:"default"`
+	ObserveOnly bool     `json:"observe_only"`
+	Brokers     []string `json:"brokers"`
+	Registry    string   `json:"registry,omitempty"`
+}
+
+// ClusterRoutes shows the clusters that the caller may use.
+func ClusterRoutes(clusters *kafka.Clusters) []api.Route {
+	visible := func(r *api.Request, keep func(*kafka.Cluster) bool) []ClusterReply {
+		replies := []ClusterReply{}
+		for i, c := range clusters.All {
+			if r.Key.AllowsCluster(c.ID) && keep(c) {
+				replies = append(replies, ClusterReply{c.ID, c.Name, clusters.Organization, c.Environment, i == 0, c.ObserveOnly, c.Brokers, c.Registry})
+			}
+		}
+		return replies
+	}
+	list := func(r *api.Request) error {
+		environment := r.Query("environment")
+		found := visible(r, func(c *kafka.Cluster) bool { return environment == "" || c.Environment == environment })
+		return r.JSON(http.StatusOK, Page[ClusterReply]{Data: found})
+	}
+	get := func(r *api.Request) error {
+		id := r.Param("id")
+		if found := visible(r, func(c *kafka.Cluster) bool { return c.ID == id || c.Name == id }); len(found) > 0 {
+			return r.JSON(http.StatusOK, found[0])
+		}
+		return api.Errorf(http.StatusNotFound, "Kafka cluster %q not found", id)
+	}
+	return []api.Route{
+		{Method: http.MethodGet, Path: "/tarn/v1/clusters", Handle: list, Summary: "List Kafka clusters", Query: []string{"environment"}, Reply: Page[ClusterReply]{}},
+		{Method: http.MethodGet, Path: "/tarn/v1/clusters/:id", Handle: get, Summary: "Get a Kafka cluster", Reply: ClusterReply{}},
+	}
+}

@@ -1,0 +1,230 @@
+package tableflow
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	"tarn/domain"
+	"tarn/internal/api"
+	"tarn/internal/kafka"
+	"tarn/projections"
+)
+
+const (
+	tablesPath    = "/" + apiVersion + "/tableflow-topics"
+	brokerTimeout = 5 * time.Second
+)
+
+// Tables serves Tableflow topics.
+type Tables struct {
+	Clusters *kafka.Clusters
+	Latest   *projections.Latest
+	// Locate fills in the path and region of a new table's storage.
+	Locate func(ctx context.Context, state domain.State, cluster *kafka.Cluster, tableID string, storage domain.TableStorage) (domain.TableStorage, error)
+}
+
+// Routes returns the routes.
+func (t *Tables) Routes() []api.Route {
+	const one = tablesPath + "/:display_name"
+	return []api.Route{{
+		Method: http.MethodPost, Path: tablesPath, Handle: t.create, Summary: "Keep a topic as a table",
+		Body: tableRequest{}, Reply: TableReply{}, Status: http.StatusAccepted,
+	}, {
+		Method: http.MethodGet, Path: tablesPath, Handle: t.list, Summary: "List tables",
+		Query: slices.Concat(ScopeParameters, []string{"spec.table_formats", "page_size", "page_token"}), Reply: List[TableReply]{},
+	}, {
+		Method: http.MethodGet, Path: one, Handle: t.get, Summary: "Get a table", Query: ScopeParameters, Reply: TableReply{},
+	}, {
+		Method: http.MethodPatch, Path: one, Handle: t.patch, Summary: "Change, pause or resume a table", Body: tableRequest{}, Reply: TableReply{},
+	}, {
+		Method: http.MethodDelete, Path: one, Handle: t.delete, Summary: "Stop a table for good",
+		Query: slices.Concat(ScopeParameters, []string{"purge"}), Status: http.StatusNoContent,
+	}}
+}
+
+func (t *Tables) create(r *api.Request) error {
+	spec, err := readTableRequest(r)
+	if err != nil {
+		return err
+	}
+	cluster, err := BodyScope(r, t.Clusters, spec.Environment, spec.KafkaCluster)
+	if err != nil {
+		return err
+	}
+	if _, err := r.Submit(func(state *projections.State) (domain.Command, error) { return t.buildCreate(r, state, cluster, spec) }); err != nil {
+		return err
+	}
+	r.Gin.Header("Location", r.URL(tablesPath+"/"+spec.DisplayName+ScopeQuery(cluster)))
+	return t.reply(r, http.StatusAccepted, cluster, spec.DisplayName)
+}
+
+func (t *Tables) buildCreate(r *api.Request, state domain.State, cluster *kafka.Cluster, spec *specRequest) (domain.Command, error) {
+	if spec.Storage == nil {
+		return nil, domain.InvalidField("storage", `spec.storage is required, as in {"kind": "Managed"}`)
+	}
+	layout, err := spec.mergeLayout(domain.TableLayout{
+		MetadataNaming: domain.DefaultNaming, Partitioning: true, Start: domain.StartPosition{Kind: domain.StartEarliest},
+	})
+	if err != nil {
+		return nil, err
+	}
+	command := domain.CreateTable{
+		TableIdentity: domain.TableIdentity{ID: "tt-" + r.Mint("table"), Cluster: cluster.ID, Topic: spec.DisplayName},
+		Layout:        layout,
+		Spec:          spec.merge(domain.DefaultTableSpec()),
+		Suspended:     spec.Suspended != nil && *spec.Suspended,
+	}
+	if spec.Config.SkipBadRecord {
+		return nil, domain.InvalidField("config/skip_bad_record", "a new table is not stopped at a bad record")
+	}
+	// These come before the broker is asked, so that a key learns nothing of topics beyond its limits.
+	if err := errors.Join(domain.CheckTopicName("display_name", command.Topic), r.Key.Check(command.Scope())); err != nil {
+		return nil, err
+	}
+	policy, err := cleanupPolicy(r.Context(), state, cluster, command.Topic)
+	if err != nil {
+		return nil, err
+	}
+	switch {
+	case layout.WriteMode != "":
+	case layout.Envelope != "" || strings.Contains(policy, "compact"):
+		command.Layout.WriteMode = domain.Upsert
+	default:
+		command.Layout.WriteMode = domain.Append
+	}
+	if err := command.Admit(state); err != nil {
+		return nil, err
+	}
+	command.Layout.Storage, err = t.Locate(r.Context(), state, cluster, command.ID, layout.Storage)
+	return command, err
+}
+
+// cleanupPolicy also finds out whether the topic exists. One that is still being provisioned does.
+func cleanupPolicy(ctx context.Context, state domain.State, cluster *kafka.Cluster, topic string) (string, error) {
+	const setting = "cleanup.policy"
+	known := domain.Get[domain.Topic](state, domain.TopicRef(cluster.ID, topic))
+	if known != nil && known.Provisioning {
+		return known.Spec.Configs[setting], nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, brokerTimeout)
+	defer cancel()
+	policy, err := cluster.TopicConfig(ctx, topic, setting)
+	missing := errors.Is(err, kafka.ErrNoTopic)
+	if missing && known != nil {
+		// A broker hears of a new topic a moment after the controller.
+		exists, _ := cluster.TopicExists(ctx, topic)
+		missing = !exists
+	}
+	refusal, refused := errors.AsType[*kafka.Refusal](err)
+	switch {
+	case err == nil:
+		return policy, nil
+	case missing:
+		return "", domain.Refuse(domain.NotFound, "topic not found")
+	case refused:
+		return "", domain.InvalidField("display_name", "Kafka will not describe the topic to Tarn: %v", refusal)
+	case known != nil:
+		return known.Spec.Configs[setting], nil
+	default:
+		return "", api.Errorf(http.StatusServiceUnavailable, "cannot look the topic up: %v", err)
+	}
+}
+
+func (t *Tables) reply(r *api.Request, status int, cluster *kafka.Cluster, topic string) error {
+	table, err := findTable(r, r.State, cluster, topic)
+	if err != nil {
+		return err
+	}
+	return r.JSON(status, t.render(r, cluster, table))
+}
+
+func findTable(r *api.Request, state domain.State, cluster *kafka.Cluster, topic string) (*domain.Table, error) {
+	if err := r.Key.Check(domain.TopicScope(cluster.ID, topic)); err != nil {
+		return nil, err
+	}
+	return domain.FindTable(state, cluster.ID, topic)
+}
+
+func (t *Tables) get(r *api.Request) error {
+	cluster, err := QueryScope(r, t.Clusters)
+	if err != nil {
+		return err
+	}
+	return t.reply(r, http.StatusOK, cluster, r.Param("display_name"))
+}
+
+func (t *Tables) list(r *api.Request) error {
+	cluster, err := QueryScope(r, t.Clusters)
+	if err != nil {
+		return err
+	}
+	formats := parseFormats(r.Gin.QueryArray("spec.table_formats"))
+	for _, format := range formats {
+		if format != domain.Iceberg && format != domain.Delta {
+			return api.BadParameter("spec.table_formats", "a table format is ICEBERG or DELTA, not %q", format)
+		}
+	}
+	var tables []*domain.Table
+	for table := range projections.List[domain.Table](r.State, domain.KindTable, cluster.ID) {
+		if r.Key.AllowsTopic(cluster.ID, table.Topic) && (len(formats) == 0 || slices.ContainsFunc(formats, table.Spec.Has)) {
+			tables = append(tables, table)
+		}
+	}
+	page, err := Paginate(r, apiVersion, "TableflowTopicList", tables,
+		func(table *domain.Table) string { return table.Topic },
+		func(table *domain.Table) TableReply { return t.render(r, cluster, table) })
+	if err != nil {
+		return err
+	}
+	return r.JSON(http.StatusOK, page)
+}
+
+func (t *Tables) patch(r *api.Request) error {
+	spec, err := readTableRequest(r)
+	if err != nil {
+		return err
+	}
+	cluster, err := BodyScope(r, t.Clusters, spec.Environment, spec.KafkaCluster)
+	if err != nil {
+		return err
+	}
+	_, err = r.Submit(func(state *projections.State) (domain.Command, error) {
+		table, err := findTable(r, state, cluster, r.Param("display_name"))
+		if err != nil {
+			return nil, err
+		}
+		return domain.UpdateTable{
+			TableIdentity: table.Identity(), Spec: spec.merge(table.Spec), Suspended: spec.Suspended, SkipBadRecord: spec.Config.SkipBadRecord,
+		}, spec.checkUnchanged(table)
+	})
+	if err != nil {
+		return err
+	}
+	return t.reply(r, http.StatusOK, cluster, r.Param("display_name"))
+}
+
+func (t *Tables) delete(r *api.Request) error {
+	cluster, err := QueryScope(r, t.Clusters)
+	if err != nil {
+		return err
+	}
+	purge, err := r.QueryBool("purge")
+	if err != nil {
+		return err
+	}
+	_, err = r.Submit(func(state *projections.State) (domain.Command, error) {
+		table, err := findTable(r, state, cluster, r.Param("display_name"))
+		if err != nil {
+			return nil, err
+		}
+		return domain.DeleteTable{TableIdentity: table.Identity(), Storage: table.Layout.Storage, Purge: purge}, nil
+	})
+	if err != nil {
+		return err
+	}
+	return r.Empty(http.StatusNoContent)
+}
