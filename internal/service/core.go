@@ -1,0 +1,160 @@
+// Package service wires Tarn's packages into its three services. Each feature
+// has one file here, which adds its routes and its work.
+package service
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"golang.org/x/sync/errgroup"
+
+	"tarn/events"
+	"tarn/internal/config"
+	"tarn/internal/kafka"
+	"tarn/internal/secrets"
+	"tarn/projections"
+)
+
+// Task runs until its context ends, and then returns nil. Its error stops the process.
+type Task func(context.Context) error
+
+// Core is what every service has: NATS, the projections and the clusters.
+type Core struct {
+	// ID is new for each process.
+	ID         string
+	Flags      config.Shared
+	Logger     *slog.Logger
+	Metrics    *prometheus.Registry
+	SecretKey  secrets.Key
+	Clusters   *kafka.Clusters
+	JetStream  jetstream.JetStream
+	Log        *events.Log
+	Feed       *events.Feed
+	Vault      *secrets.Vault
+	Projection *projections.Projection
+	Latest     *projections.Latest
+}
+
+// Open checks the flags, and waits for NATS.
+func Open(ctx context.Context, flags config.Shared, logger *slog.Logger) (*Core, error) {
+	c := &Core{ID: projections.NewID(), Flags: flags, Logger: logger, Metrics: prometheus.NewRegistry()}
+	file, err := flags.Load()
+	if err != nil {
+		return nil, err
+	}
+	if c.SecretKey, err = secrets.NewKey(flags.SecretKey); err != nil {
+		return nil, err
+	}
+	if flags.NATSURL == "" {
+		return nil, errors.New("--nats-url is required")
+	}
+	if c.Clusters, err = kafka.Connect(file); err != nil {
+		return nil, err
+	}
+	if err := c.connect(ctx); err != nil {
+		c.Close()
+		return nil, err
+	}
+	c.Projection, c.Latest = projections.New(c.Log, logger), projections.NewLatest(c.JetStream, logger)
+	c.Metrics.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	return c, nil
+}
+
+func (c *Core) connect(ctx context.Context) error {
+	// With no reconnect buffer, a write during an outage fails now instead of landing later.
+	conn, err := nats.Connect(c.Flags.NATSURL, nats.Name("tarn "+c.ID), nats.RetryOnFailedConnect(true),
+		nats.MaxReconnects(-1), nats.ReconnectWait(250*time.Millisecond), nats.ReconnectBufSize(-1))
+	if err != nil {
+		return fmt.Errorf("--nats-url: %w", err)
+	}
+	if c.JetStream, err = jetstream.New(conn); err != nil {
+		conn.Close()
+		return err
+	}
+	for {
+		err := c.openStreams(ctx)
+		if err == nil || conn.IsClosed() {
+			return errors.Join(err, conn.LastError())
+		}
+		c.Logger.Warn("waiting for NATS", "error", errors.Join(err, conn.LastError()))
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-time.After(time.Second):
+		}
+	}
+}
+
+func (c *Core) openStreams(ctx context.Context) (err error) {
+	if !c.JetStream.Conn().IsConnected() {
+		return errors.New("not connected")
+	}
+	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
+	defer cancel()
+	if c.Log, err = events.OpenLog(ctx, c.JetStream, c.Flags.NATSReplicas); err != nil {
+		return err
+	}
+	if c.Feed, err = events.OpenFeed(ctx, c.JetStream, c.Flags.NATSReplicas); err != nil {
+		return err
+	}
+	c.Vault, err = secrets.OpenVault(ctx, c.JetStream, c.SecretKey, c.Flags.NATSReplicas)
+	return err
+}
+
+// Close ends the connections.
+func (c *Core) Close() {
+	if c.JetStream != nil {
+		_ = c.JetStream.Conn().FlushTimeout(time.Second)
+		c.JetStream.Conn().Close()
+	}
+	c.Clusters.Close()
+}
+
+// Run runs the tasks until ctx ends or one fails. The projections outlive them, so that they can finish their work.
+func (c *Core) Run(ctx context.Context, tasks ...Task) error {
+	following, stopFollowing := context.WithCancel(context.WithoutCancel(ctx))
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() error { return c.Projection.Run(following) })
+	group.Go(func() error { return c.Latest.Run(following) })
+	group.Go(func() error {
+		defer stopFollowing()
+		return together(tasks...)(ctx)
+	})
+	return group.Wait()
+}
+
+// CatchUp waits until the projection holds the whole log. It fails only when ctx ends.
+func (c *Core) CatchUp(ctx context.Context) (*projections.State, error) {
+	for {
+		state, err := c.Projection.Sync(ctx)
+		if err == nil {
+			return state, nil
+		}
+		select {
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		case <-time.After(time.Second):
+			c.Logger.Warn("waiting for the log", "error", err)
+		}
+	}
+}
+
+func together(tasks ...Task) Task {
+	return func(ctx context.Context) error {
+		group, running := errgroup.WithContext(ctx)
+		for _, task := range tasks {
+			group.Go(func() error { return task(running) })
+		}
+		if err := group.Wait(); ctx.Err() == nil || !errors.Is(err, context.Canceled) {
+			return err
+		}
+		return nil
+	}
+}
