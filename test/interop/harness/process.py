@@ -93,9 +93,12 @@ class Process:
     def wait_for_port(self, port: int) -> None:
         self.wait_until(f"port {port} opened", lambda: socket.create_connection((HOST, port), 5).close() is None)
 
+    def send(self, what: signal.Signals) -> None:
+        self._child.send_signal(what)
+
     def stop(self, how: signal.Signals = signal.SIGTERM) -> int:
         """Asks the process to end and returns its exit code."""
-        self._child.send_signal(how)
+        self.send(how)
         try:
             return self._child.wait(60)
         finally:
