@@ -2,7 +2,6 @@ package iceberg
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"maps"
 	"math"
@@ -56,8 +55,8 @@ func (v *Version) Commit(ctx context.Context, store storage.Store, change Change
 	if err != nil {
 		return nil, err
 	}
-	if contents[name], err = json.Marshal(&m); err != nil {
-		return nil, fmt.Errorf("encode Iceberg metadata: %w", err)
+	if contents[name], err = m.encode(); err != nil {
+		return nil, err
 	}
 	return next, putAll(ctx, store, contents)
 }

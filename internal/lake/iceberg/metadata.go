@@ -110,6 +110,28 @@ func ReadMetadata(ctx context.Context, store storage.Store, url string) ([]byte,
 	return text, nil
 }
 
+// ReadMetadataOfRefs is ReadMetadata with only the snapshots that a branch or tag points to.
+func ReadMetadataOfRefs(ctx context.Context, store storage.Store, url string) ([]byte, error) {
+	m, err := loadMetadata(ctx, store, url)
+	if err != nil {
+		return nil, err
+	}
+	referenced := map[int64]bool{}
+	for _, ref := range m.Refs {
+		referenced[ref.SnapshotID] = true
+	}
+	m.Snapshots = slices.DeleteFunc(m.Snapshots, func(s snapshot) bool { return !referenced[s.ID] })
+	return m.encode()
+}
+
+func (m *metadata) encode() ([]byte, error) {
+	text, err := json.Marshal(m)
+	if err != nil {
+		return nil, fmt.Errorf("encode Iceberg metadata: %w", err)
+	}
+	return text, nil
+}
+
 func loadMetadata(ctx context.Context, store storage.Store, url string) (*metadata, error) {
 	text, err := ReadMetadata(ctx, store, url)
 	if err != nil {
