@@ -43,7 +43,7 @@ type Config struct {
 type Client struct {
 	kafka   *kgo.Client
 	config  Config
-	ctx     context.Context //nolint:containedctx // Bounds the goroutines that Open starts.
+	ctx     context.Context
 	cancel  context.CancelFunc
 	running sync.WaitGroup
 	refresh chan struct{}

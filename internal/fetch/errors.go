@@ -45,5 +45,5 @@ func errorForCode(code int16) error {
 	if errors.Is(err, kerr.TopicAuthorizationFailed) {
 		return ErrDenied
 	}
-	return err //nolint:wrapcheck // Callers name the step.
+	return err
 }

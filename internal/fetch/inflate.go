@@ -42,8 +42,6 @@ func (f *inflater) Decompress(src []byte, codec kgo.CompressionCodecType) ([]byt
 }
 
 // inflate appends to dst.
-//
-//nolint:wrapcheck // The caller names the step.
 func (f *inflater) inflate(dst, src []byte, codec kgo.CompressionCodecType) (_ []byte, err error) {
 	f.source.Reset(src)
 	defer f.source.Reset(nil)
@@ -84,7 +82,7 @@ func appendStream(dst []byte, stream io.Reader) ([]byte, error) {
 		if errors.Is(err, io.EOF) {
 			return dst, nil
 		} else if err != nil {
-			return nil, err //nolint:wrapcheck // The caller names the step.
+			return nil, err
 		}
 	}
 	return nil, errTooLarge
@@ -107,7 +105,6 @@ func appendSnappy(dst, src []byte) (_ []byte, err error) {
 	return dst, err
 }
 
-//nolint:wrapcheck // The caller names the step.
 func appendSnappyBlock(dst, block []byte, limit int) ([]byte, error) {
 	size, err := s2.DecodedLen(block)
 	if err != nil {

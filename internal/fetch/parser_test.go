@@ -71,7 +71,7 @@ func TestJavaSnappyOldMessagesAndACutOffBatch(t *testing.T) {
 	}
 }
 
-func TestParsingAllocatesNothing(t *testing.T) { //nolint:paralleltest // Counts the process's allocations.
+func TestParsingAllocatesNothing(t *testing.T) {
 	template, p := deliveryOf(encodeBatch(0, 1000, kgo.CodecSnappy, xerial.Encode(nil, encodeRecords(1000)))), newParser()
 	d := new(delivery)
 	if allocations := testing.AllocsPerRun(10, func() {

@@ -38,13 +38,13 @@ func diskKey(segment byte, h hash) []byte {
 
 func (d *disk) open() (err error) {
 	if d.folder, err = os.MkdirTemp(d.parent, folderPrefix); err != nil {
-		return err //nolint:wrapcheck // put names the step.
+		return err
 	}
 	options := &pebble.Options{DisableWAL: true, CacheSize: cacheBytes, MemTableSize: memtableBytes, Logger: quiet{}}
 	options.Levels[0].FilterPolicy = bloom.FilterPolicy(filterBitsPerKey)
 	options.Levels[0].Compression = func() *sstable.CompressionProfile { return sstable.NoCompression }
 	d.db, err = pebble.Open(d.folder, options)
-	return err //nolint:wrapcheck // put names the step.
+	return err
 }
 
 func (d *disk) put(segment byte, entries []entry) error {
@@ -83,7 +83,7 @@ func (d *disk) get(segment byte, h hash) (int64, error) {
 		return None, fmt.Errorf("read the key index: %w", err)
 	}
 	offset, _ := binary.Varint(value)
-	return offset, closer.Close() //nolint:wrapcheck // It only releases a buffer.
+	return offset, closer.Close()
 }
 
 func (d *disk) close() error {
@@ -116,7 +116,7 @@ func RemoveAbandoned(scratchDir string) error {
 			err = errors.Join(err, os.RemoveAll(folder), lock.Close())
 		}
 	}
-	return err //nolint:wrapcheck // The errors name their paths.
+	return err
 }
 
 // quiet drops the store's notes, and keeps it from ending the process.
