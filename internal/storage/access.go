@@ -1,9 +1,13 @@
 package storage
 
+import "net/http"
+
 // Access says how to reach a bucket. Each empty field is left to the vendor SDK's own settings.
 type Access struct {
 	// Endpoint replaces the vendor's address, as for an S3-compatible server.
 	Endpoint string
+	// HTTPClient, when set, carries every call to the bucket and to the service that grants its role.
+	HTTPClient *http.Client
 
 	Region          string
 	AccessKeyID     string
