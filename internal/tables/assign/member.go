@@ -6,6 +6,7 @@
 package assign
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -15,9 +16,6 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 )
-
-// Bucket holds the heartbeats and the plan. Workers rebuild it if it is lost.
-const Bucket = "TARN_WORKERS"
 
 const (
 	workerPrefix  = "worker."
@@ -34,7 +32,9 @@ const (
 // Config describes one worker.
 type Config struct {
 	// ID is a ULID made at start, so that ids sort by age.
-	ID       string
+	ID string
+	// Bucket holds the heartbeats and the plan. Workers rebuild it if it is lost. The default is TARN_WORKERS.
+	Bucket   string
 	Replicas int
 	// Heartbeat is the time between heartbeats. The default is 1 s.
 	Heartbeat time.Duration
@@ -68,9 +68,7 @@ type shard struct {
 
 // New returns a member that has not yet joined.
 func New(js jetstream.JetStream, config Config) *Member {
-	if config.Heartbeat == 0 {
-		config.Heartbeat = time.Second
-	}
+	config.Bucket, config.Heartbeat = cmp.Or(config.Bucket, "TARN_WORKERS"), cmp.Or(config.Heartbeat, time.Second)
 	return &Member{
 		js: js, config: config, replan: make(chan struct{}, 1), changed: make(chan struct{}, 1),
 		handedAt: map[shard]time.Time{},
@@ -122,10 +120,10 @@ func (m *Member) Run(ctx context.Context) {
 }
 
 func (m *Member) join(ctx context.Context, rejoining bool) error {
-	bucket, err := m.js.KeyValue(ctx, Bucket)
+	bucket, err := m.js.KeyValue(ctx, m.config.Bucket)
 	if errors.Is(err, jetstream.ErrBucketNotFound) {
 		bucket, err = m.js.CreateKeyValue(ctx, jetstream.KeyValueConfig{
-			Bucket: Bucket, Description: "Tarn's live workers, and which runs each shard.",
+			Bucket: m.config.Bucket, Description: "Tarn's live workers, and which runs each shard.",
 			TTL: forgetAfter * max(m.config.Heartbeat, time.Second), Replicas: m.config.Replicas,
 		})
 	}
