@@ -8,6 +8,7 @@ import (
 	"tarn/domain"
 	"tarn/internal/decode"
 	"tarn/internal/fetch"
+	"tarn/internal/guard"
 	"tarn/internal/ingest/deadletter"
 	"tarn/internal/registry"
 	"tarn/internal/storage"
@@ -40,7 +41,7 @@ func FailureOf(err error) *domain.TableFailure {
 	mend := func(code, advice string) *domain.TableFailure {
 		return &domain.TableFailure{Code: code, Message: fmt.Sprintf("The table cannot go on: %v. %s", err, advice)}
 	}
-	_, panicked := errors.AsType[*PanicError](err)
+	_, panicked := errors.AsType[*guard.PanicError](err)
 	_, lettersRefused := errors.AsType[*deadletter.RefusedError](err)
 	switch {
 	case panicked:

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"tarn/domain"
+	"tarn/internal/guard"
 	"tarn/internal/lake"
 )
 
@@ -42,7 +43,7 @@ type Retrier struct {
 // stop is closed, ctx ends, or the table is suspended or deleted.
 func (r *Retrier) Run(ctx context.Context, stop <-chan struct{}, work func() error) bool {
 	for {
-		err := Guard(work)
+		err := guard.Call(work)
 		if err == nil {
 			return true
 		}
@@ -64,7 +65,7 @@ func (r *Retrier) report(ctx context.Context, err error) (suspended bool) {
 	if r.since.IsZero() {
 		r.since = time.Now()
 	}
-	if panicked, ok := errors.AsType[*PanicError](err); ok {
+	if panicked, ok := errors.AsType[*guard.PanicError](err); ok {
 		r.Logger.Error("table panicked", "panic", panicked.Value, "stack", panicked.Stack)
 	} else {
 		r.Logger.Warn("table stopped by a fault", "error", err)

@@ -1,27 +1,6 @@
 package ingest
 
-import (
-	"fmt"
-	"runtime/debug"
-)
-
-// PanicError is a panic, turned into an error so that it stops one table and not the worker.
-type PanicError struct {
-	Value any
-	Stack string
-}
-
-func (e *PanicError) Error() string { return fmt.Sprintf("internal error: %v", e.Value) }
-
-// Guard calls work, and returns its panic as a *PanicError.
-func Guard(work func() error) (err error) {
-	defer func() {
-		if value := recover(); value != nil {
-			err = &PanicError{Value: value, Stack: string(debug.Stack())}
-		}
-	}()
-	return work()
-}
+import "tarn/internal/guard"
 
 // task is at most one piece of work in the background. Its first error is final.
 type task struct {
@@ -35,7 +14,7 @@ func (t *task) start(work func() error) {
 	t.done = done
 	go func() {
 		defer close(done)
-		t.err = Guard(work)
+		t.err = guard.Call(work)
 	}()
 }
 

@@ -7,7 +7,7 @@ import (
 	"math/rand/v2"
 	"time"
 
-	"tarn/internal/ingest"
+	"tarn/internal/guard"
 	"tarn/internal/lake"
 )
 
@@ -38,7 +38,7 @@ func (c *chore) run(ctx context.Context, patience time.Duration, logger *slog.Lo
 	var failingSince time.Time
 	var backoff time.Duration
 	for {
-		err := ingest.Guard(func() error { return c.do(ctx) })
+		err := guard.Call(func() error { return c.do(ctx) })
 		if ctx.Err() != nil || errors.Is(err, lake.ErrClosed) {
 			return
 		}
@@ -66,7 +66,7 @@ func (c *chore) run(ctx context.Context, patience time.Duration, logger *slog.Lo
 }
 
 func (c *chore) log(logger *slog.Logger, err error) {
-	if panicked, ok := errors.AsType[*ingest.PanicError](err); ok {
+	if panicked, ok := errors.AsType[*guard.PanicError](err); ok {
 		logger = logger.With("stack", panicked.Stack)
 	}
 	logger.Warn(c.name+" failed and will be retried", "error", err)
