@@ -43,18 +43,26 @@ func (r *renderer) value(to *shape.Binding, columns []*column.Vector, slot int, 
 	case to.Column < 0 || columns[to.Column].IsNull(slot):
 		r.out = append(r.out, "null"...)
 	case to.Kind == column.Struct:
-		v, within := columns[to.Column], rescuedMembers(rescued)
 		r.out = append(r.out, '{')
-		for i := range to.Members {
-			member := &to.Members[i]
-			r.out = append(cell.AppendQuoted(cell.Separate(r.out), member.Name), ':')
-			r.value(member, v.Children, v.Rank(slot), within[member.Name])
-		}
+		r.members(to, columns[to.Column], slot, rescuedMembers(rescued))
 		r.out = append(r.out, '}')
 	case to.Kind.Nested():
 		r.entries(to, columns[to.Column], slot, rescuedMembers(rescued))
 	default:
 		r.leaf(to, columns, slot)
+	}
+}
+
+func (r *renderer) members(to *shape.Binding, v *column.Vector, slot int, rescued map[string]json.RawMessage) {
+	slot = v.Rank(slot)
+	for i := range to.Members {
+		member := &to.Members[i]
+		if !member.Type.Oneof {
+			r.out = append(cell.AppendQuoted(cell.Separate(r.out), member.Name), ':')
+			r.value(member, v.Children, slot, rescued[member.Name])
+		} else if group := v.Children[member.Column]; !group.IsNull(slot) {
+			r.members(member, group, slot, rescuedMembers(rescued[member.Name]))
+		}
 	}
 }
 

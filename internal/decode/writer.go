@@ -8,6 +8,7 @@ import (
 	"tarn/internal/decode/avro"
 	"tarn/internal/decode/cell"
 	"tarn/internal/decode/json"
+	"tarn/internal/decode/protobuf"
 	"tarn/internal/decode/shape"
 	"tarn/internal/registry"
 )
@@ -41,6 +42,7 @@ type bound struct {
 
 // writers is a parsed schema: one writer, or for Protobuf one for each message.
 type writers struct {
+	// only is the writer of data that names no message.
 	only *writer
 	// message returns the writer of the message that data starts by naming, and the rest of data.
 	message func(data []byte) (*writer, []byte, error)
@@ -62,6 +64,27 @@ func parse(source *registry.Schema) *writers {
 	default:
 		return &writers{err: fmt.Errorf("the schema's type %q is not AVRO, PROTOBUF or JSON", source.Format)}
 	}
+}
+
+func parseProtobuf(source *registry.Schema) *writers {
+	file, err := protobuf.Parse(source)
+	if err != nil {
+		return &writers{err: err}
+	}
+	first := file.First()
+	parsed := &writers{only: &writer{compiler: first}}
+	others := map[*protobuf.Message]*writer{}
+	parsed.message = func(data []byte) (*writer, []byte, error) {
+		message, rest, err := file.Indexed(data)
+		if err != nil || message == first {
+			return parsed.only, rest, err
+		}
+		if others[message] == nil {
+			others[message] = &writer{compiler: message}
+		}
+		return others[message], rest, nil
+	}
+	return parsed
 }
 
 // Columns returns the columns that a schema's values have, under the writer's own names,

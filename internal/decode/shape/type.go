@@ -40,6 +40,8 @@ type Type struct {
 	Logical   Logical
 	Precision int
 	Scale     int
+	// Oneof marks a struct that only groups fields of its parent, of which at most one is set.
+	Oneof bool
 	// Members holds a struct's members, a list's element, or a map's key and value.
 	Members []Member
 }
