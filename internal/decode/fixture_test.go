@@ -255,3 +255,5 @@ func (t *table) wantRows(want ...string) {
 		}
 	}
 }
+
+func recordOf(value []byte) record.Record { return record.Record{Value: append([]byte{}, value...)} }
