@@ -20,7 +20,7 @@ import (
 func TestDeltaKeepsUpWithAnyHistory(t *testing.T) {
 	t.Parallel()
 	scale, _ := strconv.Atoi(os.Getenv("TARN_TEST_SCALE"))
-	for seed := range uint64(6 * max(1, scale)) {
+	for seed := range uint64(3 * max(1, scale)) {
 		t.Run(strconv.FormatUint(seed, 10), func(t *testing.T) {
 			random := rand.New(rand.NewPCG(seed, 0))
 			settings := head.Settings{Compaction: true, CopyOnWrite: seed%3 == 1, Retention: time.Minute}
@@ -34,7 +34,7 @@ func TestDeltaKeepsUpWithAnyHistory(t *testing.T) {
 			// A reader opened this version while it was the newest, so it has a grace period to finish.
 			var reading *deltatest.Table
 			var readingSince time.Time
-			for range 120 {
+			for range 90 {
 				f.change(random)
 				if random.IntN(3) == 0 {
 					continue

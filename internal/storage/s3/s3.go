@@ -37,7 +37,7 @@ func Open(ctx context.Context, url string, access storage.Access) (storage.Store
 	}
 	config, err := awsconfig.Load(ctx, access)
 	if err != nil {
-		return nil, fmt.Errorf("%w: %w", storage.ErrMisconfigured, err)
+		return nil, err
 	}
 	s := &service{client: sdk.NewFromConfig(config, adjust), bucket: &name}
 	s.region.Store(&config.Region)
