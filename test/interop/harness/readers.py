@@ -12,6 +12,7 @@ from harness.api import CLUSTER, Api
 
 
 def catalog(tarn: Api, **properties: str) -> RestCatalog:
+    properties.setdefault("oauth2-server-uri", f"{tarn.catalog_url}/v1/oauth/tokens")
     return RestCatalog("tarn", uri=tarn.catalog_url, credential=tarn.key, **properties)
 
 
