@@ -42,7 +42,7 @@ func (t *Table) Ref() Ref { return TableRef(t.Cluster, t.Topic) }
 
 // IndexKeys implements Indexed.
 func (t *Table) IndexKeys() []IndexKey {
-	keys := []IndexKey{UsersOf(TopicRef(t.Cluster, t.Topic))}
+	keys := []IndexKey{UsersOf(TopicRef(t.Cluster, t.Topic)), catalogNameKey(t.Cluster, t.Topic, t.Spec)}
 	if id := t.Layout.Storage.ProviderIntegration; id != "" {
 		keys = append(keys, UsersOf(ProviderIntegrationRef(id)))
 	}
@@ -104,11 +104,7 @@ func (c CreateTable) Admit(state State) error {
 
 // Recheck implements Contested.
 func (c CreateTable) Recheck(state State) error {
-	id := c.Layout.Storage.ProviderIntegration
-	if id != "" && state.Resource(ProviderIntegrationRef(id)) == nil {
-		return InvalidField("storage/provider_integration_id", "provider integration %q not found", id)
-	}
-	return nil
+	return firstError(c.Layout.Storage.check(state), checkCatalogClash(state, c.TableIdentity, c.Spec))
 }
 
 // Rejected implements Contested.
@@ -156,7 +152,11 @@ func (c UpdateTable) Admit(state State) error {
 			return InvalidField("config/skip_bad_record", "the table is not stopped at a bad record")
 		}
 	}
-	return c.Spec.check(c.Topic, table.Layout)
+	// Should two racing patches both pass, the name goes to the table that syncs first, and the other says why it cannot.
+	if c.Spec.CatalogNamespace != table.Spec.CatalogNamespace || c.Spec.CatalogName != table.Spec.CatalogName {
+		err = checkCatalogClash(state, c.TableIdentity, c.Spec)
+	}
+	return firstError(c.Spec.check(c.Topic, table.Layout), err)
 }
 
 // Supersedes implements Superseding.

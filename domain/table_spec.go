@@ -231,6 +231,8 @@ func (s TableSpec) check(topic string, layout TableLayout) error {
 	errs := []error{
 		oneOf("config/error_handling/mode", s.ErrorMode, SuspendOnError, SkipOnError, LogOnError),
 		oneOf("config/on_incompatible_type", s.OnIncompatible, FailOnIncompatible, NewColumnOnIncompatible),
+		checkCatalogName("config/catalog_namespace", s.CatalogNamespace),
+		checkCatalogName("config/catalog_table_name", s.CatalogName),
 	}
 	for _, format := range s.Formats {
 		errs = append(errs, oneOf("table_formats", format, Iceberg, Delta))

@@ -112,6 +112,7 @@ type TableStatus struct {
 	Failure        *TableFailure
 	Warnings       []TableWarning
 	FailingFormats []FormatFailure
+	CatalogSyncs   []CatalogSync
 	// Source is nil until the table exists in storage.
 	Source *TableSource
 }

@@ -25,6 +25,7 @@ type Shared struct {
 	RegistryURL  string     `name:"registry-url" help:"The schema registry named default. Embedded in dev." placeholder:"URL"`
 	Warehouse    string     `help:"Managed storage: a folder or s3://bucket/prefix." placeholder:"PATH"`
 	SecretKey    string     `help:"Seals secrets and signs tokens; 32 characters or more, the same in every process." placeholder:"TEXT"`
+	AllowedHosts []string   `help:"The only hosts that integrations may make Tarn call: HOST, HOST:PORT or *.DOMAIN. Default: any." placeholder:"HOST"`
 	LogLevel     slog.Level `default:"info" help:"debug, info, warn or error."`
 	LogFormat    string     `default:"text" enum:"text,json" help:"text or json."`
 }
@@ -40,10 +41,11 @@ func (s Shared) Logger() *slog.Logger {
 
 // API are the flags of the REST API.
 type API struct {
-	HTTPAddr  string `name:"http-addr" default:"127.0.0.1:8080" help:"Where the REST API listens."`
-	PublicURL string `name:"public-url" help:"The API's address in links, when a proxy is in front of it." placeholder:"URL"`
-	AdminKey  string `help:"The first admin key." placeholder:"KEY:SECRET"`
-	RateLimit int    `default:"10000" help:"Requests a second that one key may send to one API process; 0 is no limit."`
+	HTTPAddr     string `name:"http-addr" default:"127.0.0.1:8080" help:"Where the REST API listens."`
+	PublicURL    string `name:"public-url" help:"The API's address in links, when a proxy is in front of it." placeholder:"URL"`
+	AdminKey     string `help:"The first admin key." placeholder:"KEY:SECRET"`
+	AWSPrincipal string `name:"aws-principal" env:"TARN_AWS_PRINCIPAL,AWS_ROLE_ARN" help:"The IAM identity that Tarn runs as, which provider integrations show as iam_role_arn." placeholder:"ARN"`
+	RateLimit    int    `default:"10000" help:"Requests a second that one key may send to one API process; 0 is no limit."`
 }
 
 // Admin splits --admin-key.

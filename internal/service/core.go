@@ -18,7 +18,10 @@ import (
 	"tarn/events"
 	"tarn/internal/config"
 	"tarn/internal/kafka"
+	"tarn/internal/outbound"
+	"tarn/internal/providers"
 	"tarn/internal/secrets"
+	"tarn/internal/storage/backends"
 	"tarn/projections"
 )
 
@@ -40,6 +43,7 @@ type Core struct {
 	Vault      *secrets.Vault
 	Projection *projections.Projection
 	Latest     *projections.Latest
+	Providers  *providers.Resolver
 }
 
 // Open checks the flags, and waits for NATS.
@@ -52,6 +56,10 @@ func Open(ctx context.Context, flags config.Shared, logger *slog.Logger) (*Core,
 	if c.SecretKey, err = secrets.NewKey(flags.SecretKey); err != nil {
 		return nil, err
 	}
+	hosts, err := outbound.ParseHosts(flags.AllowedHosts)
+	if err != nil {
+		return nil, fmt.Errorf("--allowed-hosts: %w", err)
+	}
 	if flags.NATSURL == "" {
 		return nil, errors.New("--nats-url is required")
 	}
@@ -63,6 +71,7 @@ func Open(ctx context.Context, flags config.Shared, logger *slog.Logger) (*Core,
 		return nil, err
 	}
 	c.Projection, c.Latest = projections.New(c.Log, logger), projections.NewLatest(c.JetStream, logger)
+	c.Providers = providers.NewResolver(c.Projection, c.Vault, hosts, backends.Open)
 	c.Metrics.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	return c, nil
 }

@@ -7,6 +7,7 @@ import (
 	"path"
 
 	"tarn/domain"
+	"tarn/internal/api/tableflow"
 	"tarn/internal/kafka"
 	"tarn/internal/storage"
 	"tarn/internal/storage/backends"
@@ -14,11 +15,11 @@ import (
 
 // OpenStorage opens a table's folder.
 func (c *Core) OpenStorage(ctx context.Context, location domain.TableStorage) (storage.Store, error) {
-	return backends.Open(ctx, location.Path, storage.Access{})
+	return c.Providers.OpenStorage(ctx, location)
 }
 
-// storageLocator returns what gives a new table's storage its path.
-func (c *Core) storageLocator(ctx context.Context) (func(context.Context, domain.State, *kafka.Cluster, string, domain.TableStorage) (domain.TableStorage, error), error) {
+// storageLocator returns what gives a new table's storage its path and region.
+func (c *Core) storageLocator(ctx context.Context) (tableflow.Locator, error) {
 	if c.Flags.Warehouse == "" {
 		return nil, errors.New("--warehouse is required")
 	}
@@ -26,11 +27,16 @@ func (c *Core) storageLocator(ctx context.Context) (func(context.Context, domain
 	if err != nil {
 		return nil, fmt.Errorf("--warehouse: %w", err)
 	}
-	return func(_ context.Context, _ domain.State, cluster *kafka.Cluster, tableID string, location domain.TableStorage) (domain.TableStorage, error) {
-		if location.Kind != domain.ManagedStorage {
-			return location, domain.InvalidField("storage/kind", "only Managed storage is supported")
+	return func(ctx context.Context, state domain.State, cluster *kafka.Cluster, tableID string, location domain.TableStorage) (domain.TableStorage, error) {
+		folder := path.Join(c.Clusters.Organization, cluster.Environment, cluster.ID, tableID)
+		if location.Kind == domain.ManagedStorage {
+			location.Path = warehouse.URL(folder)
+			return location, nil
 		}
-		location.Path = warehouse.URL(path.Join(c.Clusters.Organization, cluster.Environment, cluster.ID, tableID))
-		return location, nil
+		provider, err := tableflow.ProviderIn(state, cluster, "storage/provider_integration_id", location.ProviderIntegration)
+		if err != nil {
+			return location, err
+		}
+		return c.Providers.Locate(ctx, provider, location, folder)
 	}, nil
 }

@@ -43,13 +43,15 @@ type configReply struct {
 	CommitIntervalMs       int64                   `json:"commit_interval_ms,string,omitempty"`
 	MaxFetchBytesPerSecond int64                   `json:"max_fetch_bytes_per_second,string,omitempty"`
 	Shards                 int                     `json:"shards"`
+	CatalogNamespace       string                  `json:"catalog_namespace,omitempty"`
+	CatalogTableName       string                  `json:"catalog_table_name,omitempty"`
 }
 
 type statusReply struct {
 	Phase               domain.TablePhase      `json:"phase"`
 	ErrorMessage        string                 `json:"error_message,omitempty"`
 	WriteMode           domain.WriteMode       `json:"write_mode"`
-	CatalogSyncStatuses []struct{}             `json:"catalog_sync_statuses"`
+	CatalogSyncStatuses []syncReply            `json:"catalog_sync_statuses"`
 	FailingTableFormats []domain.FormatFailure `json:"failing_table_formats"`
 
 	TableID        string                 `json:"table_id"`
@@ -78,7 +80,7 @@ func (t *Tables) render(r *api.Request, cluster *kafka.Cluster, table *domain.Ta
 			Environment:  EnvironmentReference(r, t.Clusters, cluster.Environment),
 			KafkaCluster: ClusterReference(r, t.Clusters, cluster),
 		},
-		Status: t.renderStatus(table),
+		Status: t.renderStatus(r.State, table),
 	}
 }
 
@@ -105,6 +107,8 @@ func renderConfig(layout domain.TableLayout, spec domain.TableSpec) configReply 
 		CommitIntervalMs:           spec.CommitIntervalMs,
 		MaxFetchBytesPerSecond:     spec.MaxFetchBytesPerSecond,
 		Shards:                     spec.Shards,
+		CatalogNamespace:           spec.CatalogNamespace,
+		CatalogTableName:           spec.CatalogName,
 	}
 }
 
@@ -120,11 +124,11 @@ func renderStorage(storage domain.TableStorage) storageFields {
 	return reply
 }
 
-func (t *Tables) renderStatus(table *domain.Table) statusReply {
+func (t *Tables) renderStatus(state domain.State, table *domain.Table) statusReply {
 	status := statusReply{
 		Phase:               table.Status.Phase,
 		WriteMode:           table.Layout.WriteMode,
-		CatalogSyncStatuses: []struct{}{},
+		CatalogSyncStatuses: renderSyncs(state, table),
 		FailingTableFormats: append([]domain.FormatFailure{}, table.Status.FailingFormats...),
 		TableID:             table.ID,
 		Warnings:            table.Status.Warnings,

@@ -68,6 +68,8 @@ type configRequest struct {
 	CommitIntervalMs       *api.Int   `json:"commit_interval_ms,omitempty"`
 	MaxFetchBytesPerSecond *api.Int   `json:"max_fetch_bytes_per_second,omitempty"`
 	Shards                 *api.Int   `json:"shards,omitempty"`
+	CatalogNamespace       *string    `json:"catalog_namespace,omitempty"`
+	CatalogTableName       *string    `json:"catalog_table_name,omitempty"`
 	SkipBadRecord          bool       `json:"skip_bad_record,omitempty"`
 }
 
@@ -96,6 +98,13 @@ func upper[T ~string, S ~string](text S) T {
 func assign[T ~int | ~int64](to *T, from *api.Int) {
 	if from != nil {
 		*to = T(*from)
+	}
+}
+
+// assignText leaves out the spaces and line ends that come with pasted text. An empty value clears.
+func assignText(to, from *string) {
+	if from != nil {
+		*to = strings.TrimSpace(*from)
 	}
 }
 
@@ -133,6 +142,8 @@ func (s *specRequest) merge(spec domain.TableSpec) domain.TableSpec {
 	assign(&spec.CommitIntervalMs, config.CommitIntervalMs)
 	assign(&spec.MaxFetchBytesPerSecond, config.MaxFetchBytesPerSecond)
 	assign(&spec.Shards, config.Shards)
+	assignText(&spec.CatalogNamespace, config.CatalogNamespace)
+	assignText(&spec.CatalogName, config.CatalogTableName)
 
 	// error_handling wins, because Confluent's SDK sends the deprecated field's default beside it.
 	handling := cmp.Or(config.ErrorHandling, &errorHandling{})

@@ -23,9 +23,11 @@ const (
 type Tables struct {
 	Clusters *kafka.Clusters
 	Latest   *projections.Latest
-	// Locate fills in the path and region of a new table's storage.
-	Locate func(ctx context.Context, state domain.State, cluster *kafka.Cluster, tableID string, storage domain.TableStorage) (domain.TableStorage, error)
+	Locate   Locator
 }
+
+// Locator fills in the path and region of a new table's storage.
+type Locator func(ctx context.Context, state domain.State, cluster *kafka.Cluster, tableID string, storage domain.TableStorage) (domain.TableStorage, error)
 
 // Routes returns the routes.
 func (t *Tables) Routes() []api.Route {
