@@ -48,18 +48,24 @@ func Batch(schema column.Schema, rows ...Row) *column.Batch {
 func RowsOf(batch *column.Batch) []Row {
 	rows := make([]Row, batch.Rows())
 	for i := range rows {
-		values := batch.Row(i)
-		partition, _ := values["$$partition"].(int64)
-		rows[i].Partition = int32(partition)
-		rows[i].Offset, _ = values["$$offset"].(int64)
-		rows[i].Time, _ = values["$$timestamp"].(time.Time)
-		rows[i].Key, _ = values["key"].(string)
-		rows[i].Value, _ = values["value"].(int64)
-		if double, converted := values["value"].(float64); converted {
-			rows[i].Value = int64(double)
-		}
+		rows[i] = RowOf(batch.Row(i))
 	}
 	return rows
+}
+
+// RowOf takes a row from its values by column name.
+func RowOf(values map[string]any) Row {
+	var row Row
+	partition, _ := values["$$partition"].(int64)
+	row.Partition = int32(partition)
+	row.Offset, _ = values["$$offset"].(int64)
+	row.Time, _ = values["$$timestamp"].(time.Time)
+	row.Key, _ = values["key"].(string)
+	row.Value, _ = values["value"].(int64)
+	if double, converted := values["value"].(float64); converted {
+		row.Value = int64(double)
+	}
+	return row
 }
 
 // Sort orders rows by partition and offset.

@@ -104,6 +104,11 @@ func TestSteadyUpdatesLeaveLittleForAScanToSkip(t *testing.T) {
 			t.Fatalf("%d files with %d deleted rows", files, deleted)
 		}
 	}
+	f.Clock.Advance(time.Minute)
+	runOnce()
+	if deleted := deletedRows(f); deleted > keys/19 {
+		t.Errorf("%d deleted rows are left once updates have stopped", deleted)
+	}
 	f.Expect(rows)
 }
 
