@@ -12,6 +12,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"tarn/internal/guard"
 	"tarn/internal/lake/head"
 	"tarn/internal/storage"
 )
@@ -135,7 +136,7 @@ func DeleteFiles(ctx context.Context, store storage.Store, names []string) error
 	deletes, deleteCtx := errgroup.WithContext(ctx)
 	deletes.SetLimit(concurrentDeletes)
 	for _, name := range names {
-		deletes.Go(func() error { return store.Delete(deleteCtx, name) })
+		deletes.Go(guard.Func(func() error { return store.Delete(deleteCtx, name) }))
 	}
 	if err := deletes.Wait(); err != nil {
 		return fmt.Errorf("delete files: %w", err)

@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"tarn/internal/column"
+	"tarn/internal/guard"
 	"tarn/internal/lake/head"
 	"tarn/internal/lake/iceberg"
 	"tarn/internal/parquet"
@@ -63,10 +64,10 @@ func (r *rowRemover) byOffset(ctx context.Context, d *draft, files []File, offse
 	for i := range files {
 		span := SpanOf(h, &files[i])
 		if sorted := within(offsets[span.Partition], span); len(sorted) > 0 {
-			work.Go(func() (err error) {
+			work.Go(guard.Func(func() (err error) {
 				removals[i], err = r.fromFile(workCtx, h, &files[i], sorted)
 				return err
-			})
+			}))
 		}
 	}
 	if err := work.Wait(); err != nil {

@@ -154,3 +154,16 @@ func TestListElementsBecomeDoublesOnlyIfAllAreExact(t *testing.T) {
 		}
 	}
 }
+
+func TestThePartitionFieldGivesWayToAColumnOfItsName(t *testing.T) {
+	f := appendTable(t)
+	f.Append(series(0, 0, 2)...)
+	addColumn(f, "_kafka_day")
+	f.Append(series(0, 2, 4)...)
+	if specs := readMetadata(f).Specs; len(specs) != 1 || specs[0].Field(0).Name != "_kafka_day_" {
+		t.Errorf("the specs are %v", specs)
+	}
+	if partitions := rowsByPartition(f); len(partitions) != 1 {
+		t.Errorf("one day's rows are in %v", partitions)
+	}
+}

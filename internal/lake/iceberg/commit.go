@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"tarn/internal/guard"
 	"tarn/internal/storage"
 )
 
@@ -113,7 +114,7 @@ func putAll(ctx context.Context, store storage.Store, contents map[string][]byte
 	writes, ctx := errgroup.WithContext(ctx)
 	writes.SetLimit(concurrentWrites)
 	for name, content := range contents {
-		writes.Go(func() error { return store.Put(ctx, name, content) })
+		writes.Go(guard.Func(func() error { return store.Put(ctx, name, content) }))
 	}
 	if err := writes.Wait(); err != nil {
 		return fmt.Errorf("write Iceberg metadata: %w", err)

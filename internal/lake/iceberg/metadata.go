@@ -169,9 +169,9 @@ func (m *metadata) reshape(l *layout) error {
 	m.CurrentSchemaID, m.LastColumnID = l.SchemaID, l.Schema.LastID
 
 	spec := l.spec(l.Partitioned)
-	m.DefaultSpecID = spec.ID()
-	if !slices.ContainsFunc(m.Specs, func(s ice.PartitionSpec) bool { return s.ID() == spec.ID() }) {
-		m.Specs = append(slices.Clip(m.Specs), spec)
+	hadOther := slices.ContainsFunc(m.Specs, func(s ice.PartitionSpec) bool { return s.ID() != spec.ID() })
+	if m.DefaultSpecID, m.Specs = spec.ID(), []ice.PartitionSpec{spec}; hadOther {
+		m.Specs = []ice.PartitionSpec{l.spec(false), l.spec(true)}
 	}
 	if l.Partitioned {
 		m.LastPartitionID = partitionField

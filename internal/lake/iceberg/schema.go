@@ -1,6 +1,9 @@
 package iceberg
 
 import (
+	"slices"
+	"strings"
+
 	ice "github.com/apache/iceberg-go"
 
 	"tarn/internal/column"
@@ -27,7 +30,9 @@ type Shape struct {
 type layout struct {
 	Shape
 	schema *ice.Schema
-	byDay  bool
+	// partition is the one field of the partitioned spec.
+	partition ice.PartitionField
+	byDay     bool
 	// repeated and floating hold the ids of the fields under a list or map, and of floats and doubles.
 	repeated, floating map[int]bool
 }
@@ -42,6 +47,16 @@ func newLayout(shape Shape) *layout {
 		if field := &shape.Schema.Fields[i]; field.ID == shape.PartitionSource {
 			l.byDay = field.Kind != column.Int
 		}
+	}
+	l.partition = ice.PartitionField{
+		SourceIDs: []int{shape.PartitionSource}, FieldID: partitionField, Name: "_kafka_partition", Transform: ice.IdentityTransform{},
+	}
+	if l.byDay {
+		l.partition.Name, l.partition.Transform = "_kafka_day", ice.DayTransform{}
+	}
+	// Iceberg's Java library cannot load a table whose partition field has the name of another column.
+	for slices.ContainsFunc(shape.Schema.Fields, func(f column.Field) bool { return strings.EqualFold(f.Name, l.partition.Name) }) {
+		l.partition.Name += "_"
 	}
 	return l
 }
@@ -59,14 +74,7 @@ func (l *layout) spec(partitioned bool) ice.PartitionSpec {
 	if !partitioned {
 		return ice.NewPartitionSpecID(unpartitionedSpec)
 	}
-	field := ice.PartitionField{
-		SourceIDs: []int{l.PartitionSource}, FieldID: partitionField,
-		Name: "_kafka_partition", Transform: ice.IdentityTransform{},
-	}
-	if l.byDay {
-		field.Name, field.Transform = "_kafka_day", ice.DayTransform{}
-	}
-	return ice.NewPartitionSpecID(partitionedSpec, field)
+	return ice.NewPartitionSpecID(partitionedSpec, l.partition)
 }
 
 func nestedFields(fields []column.Field) []ice.NestedField {

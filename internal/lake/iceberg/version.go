@@ -13,6 +13,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"tarn/internal/guard"
 	"tarn/internal/storage"
 )
 
@@ -58,10 +59,10 @@ func Load(ctx context.Context, store storage.Store, url string, known *Version) 
 	reads.SetLimit(concurrentReads)
 	for i, listing := range listed {
 		if v.manifests[i] = cached[listing.FilePath()]; v.manifests[i] == nil {
-			reads.Go(func() (err error) {
+			reads.Go(guard.Func(func() (err error) {
 				v.manifests[i], err = readManifest(ctx, store, listing)
 				return err
-			})
+			}))
 		}
 	}
 	return v, reads.Wait()

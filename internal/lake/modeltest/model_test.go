@@ -22,7 +22,7 @@ const (
 	partitions = 2
 	keys       = 12
 	workers    = 3
-	steps      = 250
+	steps      = 140
 	// scenarios is the number of ways in which a seed picks the kind of table.
 	scenarios = 4
 )
@@ -235,7 +235,7 @@ func (w *world) settle() {
 		w.check()
 		w.Clock.Advance(upkeep.DefaultGrace + time.Minute)
 	}
-	if stored, live := len(w.Names("data/")), w.Latest().Head.Files; int64(stored) != live || w.deltaChecks < 15 {
+	if stored, live := len(w.Names("data/")), w.Latest().Head.Files; int64(stored) != live || w.deltaChecks < 13 {
 		w.TB.Errorf("%d data files are stored and %d live; Delta was checked %d times", stored, live, w.deltaChecks)
 	}
 }

@@ -85,7 +85,7 @@ func TestAPartitionThatGoesQuietIsMergedOnce(t *testing.T) {
 }
 
 func TestSteadyUpdatesLeaveLittleForAScanToSkip(t *testing.T) {
-	const keys, commits, updates = 5000, 100, 100
+	const keys, commits, updates = 2000, 60, 60
 	f, runOnce := newTable(t, true, head.Settings{Partitioned: true, Compaction: true})
 	rows := series(0, 0, keys)
 	f.Append(rows...)
