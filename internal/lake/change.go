@@ -136,7 +136,11 @@ func (t *Table) swap(ctx context.Context, d *draft) (head.Head, error) {
 func (t *Table) writeMetadata(ctx context.Context, d *draft) (*iceberg.Version, error) {
 	h := &d.head
 	added, removed := d.difference()
-	if err := checkCutoff(h.Cutoff, d.time, added); err != nil {
+	if d.time.Before(h.Cutoff) {
+		return nil, fmt.Errorf("this worker's clock reads %s, which is before the sweeper's cutoff of %s",
+			d.time.Format(time.RFC3339), h.Cutoff.Format(time.RFC3339))
+	}
+	if err := checkCutoff(h, added); err != nil {
 		return nil, err
 	}
 	offsets := []byte("{}")
@@ -167,13 +171,10 @@ func (t *Table) writeMetadata(ctx context.Context, d *draft) (*iceberg.Version, 
 }
 
 // checkCutoff refuses files that the sweeper may have taken for those of a crashed writer.
-func checkCutoff(cutoff, now time.Time, added []File) error {
-	if now.Before(cutoff) {
-		return fmt.Errorf("this worker's clock reads %s, which is before the sweeper's cutoff of %s",
-			now.Format(time.RFC3339), cutoff.Format(time.RFC3339))
-	}
+// It also comes before any reading of them, which would give a missing file: a fault that looks passing.
+func checkCutoff(h *head.Head, added []File) error {
 	for i := range added {
-		if created, _ := iceberg.CreatedAt(added[i].Name); created.Before(cutoff) {
+		if created, _ := iceberg.CreatedAt(added[i].Name); created.Before(h.Cutoff) {
 			return fmt.Errorf("%w: %s is older than the sweeper's cutoff", ErrStale, added[i].Name)
 		}
 	}

@@ -118,7 +118,7 @@ func (c *Commit) check(h *head.Head) error {
 	if !h.Upsert && len(c.Deletes)+len(c.Truncate) > 0 {
 		return errors.New("only an upsert table's rows can be deleted")
 	}
-	return nil
+	return checkCutoff(h, c.Files)
 }
 
 func (c *Commit) record(h *head.Head) {

@@ -111,6 +111,9 @@ func (r *Rewrite) replaces(s *State, live map[string]bool) ([]File, bool) {
 
 // substitute swaps outputs in for live files, less the rows that those no longer have.
 func (t *Table) substitute(ctx context.Context, d *draft, remover *rowRemover, replaced, outputs []File) error {
+	if err := checkCutoff(&d.head, outputs); err != nil {
+		return err
+	}
 	for i := range replaced {
 		d.remove(&replaced[i])
 	}

@@ -116,6 +116,16 @@ func TestAPausedWritersFilesGoAndItsCommitIsRefused(t *testing.T) {
 	f.Expect(series(0, 0, 3))
 }
 
+func TestACommitThatWouldRewriteItsOwnSweptFileIsStale(t *testing.T) {
+	f, _ := newTable(t, true, head.Settings{CopyOnWrite: true})
+	paused := f.Prepare(series(0, 0, 3)...)
+	paused.Deletes = map[int32][]int64{0: {1}}
+	sweepFor(f, upkeep.Config{}, 3*time.Hour)
+	if _, err := f.Commit(t.Context(), paused); !errors.Is(err, lake.ErrStale) {
+		t.Errorf("got %v", err)
+	}
+}
+
 func TestACommitThatBeatsTheFenceKeepsItsFiles(t *testing.T) {
 	f, _ := newTable(t, false, head.Settings{})
 	slow := f.Prepare(series(0, 0, 3)...)

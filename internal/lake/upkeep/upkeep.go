@@ -21,6 +21,8 @@ const (
 	// Rewrites share a commit up to these limits, which bound the work that a crash throws away.
 	bytesPerCommit    = 64 << 20
 	rewritesPerCommit = 256
+	// commitsPerPass lets sweeping, and other tables, have their turn during a long backlog.
+	commitsPerPass = 8
 )
 
 // Config configures a Keeper.
@@ -56,7 +58,8 @@ func New(table *lake.Table, config Config) *Keeper {
 	return &Keeper{table: table, config: config, sweptAt: table.Now().Add(-rand.N(config.Grace/sweepsPerGrace + 1))}
 }
 
-// RunOnce does whatever is due. With nothing to do it costs one read of the head.
+// RunOnce does what is due; of a long backlog, a part. Call it again whenever the head has moved, by its own
+// doing too, and every minute or so. With nothing to do it costs one read of the head.
 func (k *Keeper) RunOnce(ctx context.Context) (Report, error) {
 	var report Report
 	s, err := k.table.State(ctx)
@@ -87,6 +90,7 @@ func (k *Keeper) rewrite(ctx context.Context, s *lake.State) (int, error) {
 		applied int
 		ready   []lake.Rewrite
 		bytes   int64
+		commits int
 	)
 	for i, job := range jobs {
 		rewrite, err := k.table.PrepareRewrite(ctx, s, job.files, job.before)
@@ -98,7 +102,8 @@ func (k *Keeper) rewrite(ctx context.Context, s *lake.State) (int, error) {
 			continue
 		}
 		count, err := k.table.CommitRewrites(ctx, ready...)
-		if applied += count; err != nil {
+		applied, commits = applied+count, commits+1
+		if err != nil || commits == commitsPerPass {
 			return applied, err
 		}
 		ready, bytes = nil, 0
