@@ -56,6 +56,7 @@ func Get[T any](state State, ref Ref) *T {
 // Stamp is what the log knows of a message besides its content.
 type Stamp struct {
 	Sequence uint64
+	Resource Ref
 	Time     time.Time
 	Actor    string // the API key, or Tarn's own component, that caused it
 	Job      string // a command's own id, or the job that an event belongs to, if any

@@ -43,6 +43,9 @@ func (t *Table) Ref() Ref { return TableRef(t.Cluster, t.Topic) }
 // IndexKeys implements Indexed.
 func (t *Table) IndexKeys() []IndexKey {
 	keys := []IndexKey{UsersOf(TopicRef(t.Cluster, t.Topic)), catalogNameKey(t.Cluster, t.Topic, t.Spec)}
+	if t.Spec.DeadLetterTopic != "" {
+		keys = append(keys, UsersOf(TopicRef(t.Cluster, t.Spec.DeadLetterTopic)))
+	}
 	if id := t.Layout.Storage.ProviderIntegration; id != "" {
 		keys = append(keys, UsersOf(ProviderIntegrationRef(id)))
 	}
@@ -104,7 +107,7 @@ func (c CreateTable) Admit(state State) error {
 
 // Recheck implements Contested.
 func (c CreateTable) Recheck(state State) error {
-	return firstError(c.Layout.Storage.check(state), checkCatalogClash(state, c.TableIdentity, c.Spec))
+	return firstError(CheckTopicStays(state, c.Cluster, c.Topic), c.Layout.Storage.check(state), checkCatalogClash(state, c.TableIdentity, c.Spec))
 }
 
 // Rejected implements Contested.

@@ -2,13 +2,13 @@ package domain
 
 import (
 	"fmt"
+	"maps"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
 )
-
-func init() { register(CreateTopic{}, TopicFoundAbsent{}, TopicCreated{}, TopicRefused{}) }
 
 // KindTopic is the kind of a Topic.
 const KindTopic Kind = "topic"
@@ -62,16 +62,70 @@ func (s TopicSpec) Warnings() []string {
 	return warnings
 }
 
-// Topic is a Kafka topic that Tarn knows of.
+// BrokerTopic is a topic as its cluster has it. Configs holds only what is set on the topic itself.
+type BrokerTopic struct {
+	KafkaID string `json:"kafka_id"`
+	TopicSpec
+}
+
+// Equal reports whether two observations are the same. Nil is no topic.
+func (b *BrokerTopic) Equal(other *BrokerTopic) bool {
+	if b == nil || other == nil {
+		return b == other
+	}
+	return b.KafkaID == other.KafkaID && len(b.differences(other.TopicSpec)) == 0
+}
+
+// differences describes how actual departs from this spec.
+func (s TopicSpec) differences(actual TopicSpec) []string {
+	var found []string
+	if actual.Partitions != s.Partitions {
+		found = append(found, fmt.Sprintf("it has %d partitions, not %d", actual.Partitions, s.Partitions))
+	}
+	if actual.ReplicationFactor != s.ReplicationFactor {
+		found = append(found, fmt.Sprintf("it has %d replicas, not %d", actual.ReplicationFactor, s.ReplicationFactor))
+	}
+	keys := slices.AppendSeq(slices.Collect(maps.Keys(s.Configs)), maps.Keys(actual.Configs))
+	slices.Sort(keys)
+	for _, key := range slices.Compact(keys) {
+		if want, have := describeSetting(s.Configs, key), describeSetting(actual.Configs, key); !sameSetting(want, have) {
+			found = append(found, fmt.Sprintf("%s is %s, not %s", key, have, want))
+		}
+	}
+	return found
+}
+
+func describeSetting(configs map[string]string, key string) string {
+	if value, set := configs[key]; set {
+		return value
+	}
+	return "unset"
+}
+
+// sameSetting allows for Kafka writing a value its own way: "0.50" as "0.5", "a, b" as "a,b".
+func sameSetting(a, b string) bool {
+	a, b = strings.ReplaceAll(a, " ", ""), strings.ReplaceAll(b, " ", "")
+	x, errX := strconv.ParseFloat(a, 64)
+	y, errY := strconv.ParseFloat(b, 64)
+	return strings.EqualFold(a, b) || errX == nil && errY == nil && x == y
+}
+
+// Topic is a Kafka topic that Tarn made or has found.
 type Topic struct {
 	Cluster string
 	Name    string
+	// Managed is set when Tarn was asked to make the topic. Spec and KafkaID then say what it should be.
+	Managed bool
 	Spec    TopicSpec
-	// Provisioning holds until the broker has made the topic.
+	KafkaID string
+	// Actual is the topic as last seen. It is nil until the topic is made, and when it has gone.
+	Actual *BrokerTopic
+	Tags   []string
+	// Provisioning holds until the broker has made the topic, and Deleting until it has removed it.
 	Provisioning bool
+	Deleting     bool
 	// FoundAbsent says that the topic did not exist when its job began, so one found later is ours.
 	FoundAbsent bool
-	KafkaID     string
 	CreatedAt   time.Time
 	UpdatedAt   time.Time
 }
@@ -79,77 +133,57 @@ type Topic struct {
 // Ref implements Resource.
 func (t *Topic) Ref() Ref { return TopicRef(t.Cluster, t.Name) }
 
-// CreateTopic asks for a new topic.
-type CreateTopic struct {
-	Cluster string    `json:"cluster"`
-	Name    string    `json:"name"`
-	Spec    TopicSpec `json:"spec"`
-	// Replaces is the Kafka id of an earlier topic of this name that has gone from the cluster.
-	Replaces string `json:"replaces,omitempty"`
+// Settings is the topic as last seen, or else as it was asked for.
+func (t *Topic) Settings() TopicSpec {
+	if t.Actual != nil {
+		return t.Actual.TopicSpec
+	}
+	return t.Spec
 }
 
-// Type implements Change.
-func (CreateTopic) Type() string { return "tarn.topic.create.v1" }
+// Ours reports whether Tarn made the topic that now has this name.
+func (t *Topic) Ours() bool { return t.Managed && (t.Actual == nil || t.Actual.KafkaID == t.KafkaID) }
 
-// Target implements Command.
-func (c CreateTopic) Target() Ref { return TopicRef(c.Cluster, c.Name) }
-
-// Scope implements Command.
-func (c CreateTopic) Scope() Scope { return TopicScope(c.Cluster, c.Name) }
-
-// Admit implements Command.
-func (c CreateTopic) Admit(state State) error {
-	if err := CheckTopicName("topic_name", c.Name); err != nil {
-		return err
+// Drift describes what has been done to a managed topic outside Tarn.
+func (t *Topic) Drift() []string {
+	switch {
+	case !t.Managed || t.Provisioning || t.Deleting:
+		return nil
+	case t.Actual == nil:
+		return []string{"it has been deleted"}
+	case !t.Ours():
+		return []string{"it has been deleted and made again"}
+	default:
+		return t.Spec.differences(t.Actual.TopicSpec)
 	}
-	if known := Get[Topic](state, c.Target()); known != nil && (c.Replaces == "" || c.Replaces != known.KafkaID) {
-		return Refuse(AlreadyExists, "topic %q already exists", c.Name)
+}
+
+// Seen returns the topic with a newer observation. The receiver may be nil.
+func (t *Topic) Seen(ref Ref, actual *BrokerTopic) *Topic {
+	seen := Topic{Cluster: ref.Cluster, Name: ref.Name}
+	if t != nil {
+		seen = *t
+	}
+	seen.Actual = actual
+	return &seen
+}
+
+// CheckTopicStays refuses a new use of a topic that is being deleted.
+func CheckTopicStays(state State, cluster, name string) error {
+	if topic := Get[Topic](state, TopicRef(cluster, name)); topic != nil && topic.Deleting {
+		return Refuse(Conflict, "topic %q is being deleted", name)
 	}
 	return nil
 }
 
-// Apply implements Change.
-func (c CreateTopic) Apply(_ Resource, stamp Stamp) Resource {
-	return &Topic{Cluster: c.Cluster, Name: c.Name, Spec: c.Spec, Provisioning: true, CreatedAt: stamp.Time, UpdatedAt: stamp.Time}
+// TopicIdentity names a topic in a command.
+type TopicIdentity struct {
+	Cluster string `json:"cluster"`
+	Name    string `json:"name"`
 }
 
-// TopicFoundAbsent is recorded before a topic is made, because Kafka cannot fence a create.
-type TopicFoundAbsent struct{}
+// Target implements Command.
+func (i TopicIdentity) Target() Ref { return TopicRef(i.Cluster, i.Name) }
 
-// Type implements Change.
-func (TopicFoundAbsent) Type() string { return "tarn.topic.found-absent.v1" }
-
-// Apply implements Change.
-func (TopicFoundAbsent) Apply(current Resource, _ Stamp) Resource {
-	return edit(current, func(topic *Topic) { topic.FoundAbsent = true })
-}
-
-// TopicCreated reports a topic as the broker made it.
-type TopicCreated struct {
-	KafkaID string    `json:"kafka_id"`
-	Spec    TopicSpec `json:"spec"`
-}
-
-// Type implements Change.
-func (TopicCreated) Type() string { return "tarn.topic.created.v1" }
-
-// Apply implements Change.
-func (e TopicCreated) Apply(current Resource, stamp Stamp) Resource {
-	return edit(current, func(topic *Topic) {
-		topic.Provisioning, topic.KafkaID, topic.UpdatedAt = false, e.KafkaID, stamp.Time
-		topic.Spec.ReplicationFactor = e.Spec.ReplicationFactor
-	})
-}
-
-// TopicRefused reports that the broker would not make a topic. Its name is free again.
-type TopicRefused struct {
-	// Code is Kafka's name for the error, such as INVALID_CONFIG.
-	Code    string `json:"code"`
-	Message string `json:"message"`
-}
-
-// Type implements Change.
-func (TopicRefused) Type() string { return "tarn.topic.refused.v1" }
-
-// Apply implements Change.
-func (TopicRefused) Apply(Resource, Stamp) Resource { return nil }
+// Scope implements Command.
+func (i TopicIdentity) Scope() Scope { return TopicScope(i.Cluster, i.Name) }

@@ -42,7 +42,7 @@ func (m *Message) IsCommand() bool {
 
 // Stamp returns what the domain may know of the message.
 func (m *Message) Stamp() domain.Stamp {
-	stamp := domain.Stamp{Sequence: m.Sequence, Time: m.Time, Actor: m.Actor, Job: m.Job}
+	stamp := domain.Stamp{Sequence: m.Sequence, Resource: m.Resource, Time: m.Time, Actor: m.Actor, Job: m.Job}
 	if m.IsCommand() {
 		stamp.Job = m.ID
 	}

@@ -178,3 +178,6 @@ func (s *State) OpenJobs(ref domain.Ref) iter.Seq[*domain.Job] {
 		}
 	}
 }
+
+// Busy reports whether a resource has a job that has not ended.
+func (s *State) Busy(ref domain.Ref) bool { return len(s.entry(ref).openJobs) > 0 }

@@ -46,6 +46,8 @@ type API struct {
 	AdminKey     string `help:"The first admin key." placeholder:"KEY:SECRET"`
 	AWSPrincipal string `name:"aws-principal" env:"TARN_AWS_PRINCIPAL,AWS_ROLE_ARN" help:"The IAM identity that Tarn runs as, which provider integrations show as iam_role_arn." placeholder:"ARN"`
 	RateLimit    int    `default:"10000" help:"Requests a second that one key may send to one API process; 0 is no limit."`
+
+	OpenMetadataVersion string `name:"openmetadata-version" default:"2.0.0" help:"The version that the OpenMetadata API reports. Its Python client wants its own major.minor."`
 }
 
 // Admin splits --admin-key.
@@ -57,12 +59,13 @@ func (a API) Admin() (id, secret string, err error) {
 	return id, secret, nil
 }
 
-// Worker are the flags of a worker. The default commit interval is the parser's variable commit_interval.
+// Worker are the flags of a worker. The intervals' defaults are variables of the parser.
 type Worker struct {
-	CommitInterval time.Duration `default:"${commit_interval}" help:"Default time between a table's commits."`
-	MemoryMiB      int64         `name:"memory-mib" default:"512" help:"What all of a worker's tables may buffer, in MiB."`
-	ScratchDir     string        `help:"Where upsert key indexes spill. Default: the system's temporary folder." placeholder:"DIR"`
-	SweepGrace     time.Duration `default:"1h" help:"How long a file stays after nothing refers to it."`
+	CommitInterval    time.Duration `default:"${commit_interval}" help:"Default time between a table's commits."`
+	DiscoveryInterval time.Duration `default:"${discovery_interval}" help:"Time between looks at each cluster's topics and schemas."`
+	MemoryMiB         int64         `name:"memory-mib" default:"1024" help:"What a worker's tables may use, in MiB."`
+	ScratchDir        string        `help:"Where upsert key indexes spill. Default: the system's temporary folder." placeholder:"DIR"`
+	SweepGrace        time.Duration `default:"1h" help:"How long a file stays after nothing refers to it."`
 }
 
 // Check refuses values that cannot work.
@@ -70,6 +73,8 @@ func (w Worker) Check() error {
 	switch {
 	case w.CommitInterval <= 0:
 		return errors.New("--commit-interval must be above 0")
+	case w.DiscoveryInterval <= 0:
+		return errors.New("--discovery-interval must be above 0")
 	case w.MemoryMiB <= 0:
 		return errors.New("--memory-mib must be above 0")
 	case w.SweepGrace <= 0:

@@ -20,7 +20,7 @@ import (
 )
 
 // Defaults are the parser variables that differ from a lone worker's.
-var Defaults = kong.Vars{"commit_interval": "1s"}
+var Defaults = kong.Vars{"commit_interval": "1s", "discovery_interval": "2s"}
 
 // Command is the flags of `tarn dev`.
 type Command struct {

@@ -2,7 +2,9 @@
 package kafka
 
 import (
+	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -20,12 +22,17 @@ import (
 // Cluster is one Kafka cluster, with a client that the whole process shares.
 type Cluster struct {
 	config.Cluster
+	// Default marks the cluster of requests that name none.
+	Default bool
 	// Options make another client of this cluster.
 	Options []kgo.Opt
 	Client  *kgo.Client
 	Admin   *kadm.Client
 	// Schemas is the cluster's schema registry, or nil.
 	Schemas *registry.Client
+
+	describer coalescer[string, topicResult]
+	creator   coalescer[newTopic, topicResult]
 }
 
 // Clusters is every configured cluster and registry.
@@ -52,7 +59,7 @@ func Connect(file config.File) (*Clusters, error) {
 			clusters.Close()
 			return nil, fmt.Errorf("cluster %s: %w", settings.ID, err)
 		}
-		cluster.Schemas = clusters.Registries[settings.Registry]
+		cluster.Default, cluster.Schemas = len(clusters.All) == 0, clusters.Registries[settings.Registry]
 		clusters.All = append(clusters.All, cluster)
 	}
 	return clusters, nil
@@ -87,7 +94,15 @@ func connectCluster(settings config.Cluster) (*Cluster, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Cluster{Cluster: settings, Options: options[:len(options):len(options)], Client: client, Admin: kadm.NewClient(client)}, nil
+	c := &Cluster{Cluster: settings, Options: slices.Clip(options), Client: client, Admin: kadm.NewClient(client)}
+	c.describer = coalescer[string, topicResult]{send: c.describeTopics, weigh: func(string) int { return 1 }, maxWeight: topicsPerRequest}
+	c.creator = coalescer[newTopic, topicResult]{
+		send: func(ctx context.Context, topics []newTopic) ([]topicResult, error) {
+			return c.createTopics(ctx, topics, false)
+		},
+		weigh: newTopic.records, maxWeight: recordsPerRequest,
+	}
+	return c, nil
 }
 
 func saslMechanism(settings config.SASL) (sasl.Mechanism, error) {

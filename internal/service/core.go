@@ -18,6 +18,7 @@ import (
 	"tarn/events"
 	"tarn/internal/config"
 	"tarn/internal/kafka"
+	"tarn/internal/lake/head"
 	"tarn/internal/outbound"
 	"tarn/internal/providers"
 	"tarn/internal/secrets"
@@ -41,6 +42,7 @@ type Core struct {
 	Log        *events.Log
 	Feed       *events.Feed
 	Vault      *secrets.Vault
+	Heads      *head.Store
 	Projection *projections.Projection
 	Latest     *projections.Latest
 	Providers  *providers.Resolver
@@ -111,6 +113,9 @@ func (c *Core) openStreams(ctx context.Context) (err error) {
 		return err
 	}
 	if c.Feed, err = events.OpenFeed(ctx, c.JetStream, c.Flags.NATSReplicas); err != nil {
+		return err
+	}
+	if c.Heads, err = head.Open(ctx, c.JetStream, head.Config{Replicas: c.Flags.NATSReplicas}); err != nil {
 		return err
 	}
 	c.Vault, err = secrets.OpenVault(ctx, c.JetStream, c.SecretKey, c.Flags.NATSReplicas)

@@ -54,6 +54,10 @@ func (c *Core) metrics() http.Handler { return promhttp.HandlerFor(c.Metrics, pr
 func (c *Core) probeRoutes() []api.Route {
 	route := func(path string, need api.Need, summary string, handler http.HandlerFunc) api.Route {
 		return api.Route{Method: http.MethodGet, Path: path, Need: need, Summary: summary, Handle: func(r *api.Request) error {
+			// Metrics name topics.
+			if need != api.Public && r.Key.Limited() {
+				return api.Errorf(http.StatusForbidden, "metrics need a key with no limits")
+			}
 			handler(r.Gin.Writer, r.Gin.Request)
 			return nil
 		}}

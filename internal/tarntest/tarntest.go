@@ -64,7 +64,7 @@ func Start(tb testing.TB, options Options) *Tarn {
 	arguments := []string{
 		"--data-dir", dir, "--warehouse", filepath.Join(dir, "warehouse"), "--http-addr", "127.0.0.1:0", "--gateway-addr", "127.0.0.1:0",
 		"--nats-url", t.NATS.URL(), "--kafka-brokers", t.Kafka.Addr(), "--registry-url", t.Registry.URL(),
-		"--admin-key", AdminKey, "--secret-key", "a-secret-key-of-thirty-two-letters", "--commit-interval", "100ms",
+		"--admin-key", AdminKey, "--secret-key", "a-secret-key-of-thirty-two-letters", "--commit-interval", "100ms", "--discovery-interval", "200ms",
 	}
 	if options.Config != "" {
 		path := filepath.Join(dir, "tarn.yaml")

@@ -68,7 +68,7 @@ func (k *Keeper) put(ctx context.Context, attempt *jobs.Attempt, c domain.PutVie
 		return nil, permanentIfRefused(fmt.Errorf("describe the source %s: %w", view.Source, err))
 	}
 	if view.SourceID != "" {
-		source.ID = view.SourceID // if that has changed, the upkeep must still see it
+		source.KafkaID = view.SourceID // if that has changed, the upkeep must still see it
 	}
 	ready, err := k.ensure(ctx, view, source)
 	return ready, permanentIfRefused(err)
@@ -77,7 +77,7 @@ func (k *Keeper) put(ctx context.Context, attempt *jobs.Attempt, c domain.PutVie
 func (k *Keeper) main() *kafka.Cluster { return k.Clusters.All[0] }
 
 // ensure makes or grows a view's placeholder, and deletes its retired ones.
-func (k *Keeper) ensure(ctx context.Context, view *domain.View, source kafka.TopicInfo) (domain.Event, error) {
+func (k *Keeper) ensure(ctx context.Context, view *domain.View, source domain.BrokerTopic) (domain.Event, error) {
 	name := view.Placeholder()
 	placeholder, err := k.main().DescribeTopic(ctx, name)
 	switch {
@@ -92,15 +92,15 @@ func (k *Keeper) ensure(ctx context.Context, view *domain.View, source kafka.Top
 	if err := k.delete(ctx, view.Retired); err != nil {
 		return nil, err
 	}
-	return domain.ViewReady{ViewSpec: view.ViewSpec, Incarnation: view.Incarnation, SourceID: source.ID, PlaceholderID: placeholder.ID}, nil
+	return domain.ViewReady{ViewSpec: view.ViewSpec, Incarnation: view.Incarnation, SourceID: source.KafkaID, PlaceholderID: placeholder.KafkaID}, nil
 }
 
 var errOvertaken = errors.New("another worker or a newer command came first")
 
-func (k *Keeper) create(ctx context.Context, view *domain.View, partitions int32) (kafka.TopicInfo, error) {
+func (k *Keeper) create(ctx context.Context, view *domain.View, partitions int32) (domain.BrokerTopic, error) {
 	replicas, err := k.main().ReplicationFactor(ctx)
 	if err != nil {
-		return kafka.TopicInfo{}, err
+		return domain.BrokerTopic{}, err
 	}
 	made, err := k.main().CreateTopic(ctx, view.Placeholder(), domain.TopicSpec{Partitions: partitions, ReplicationFactor: min(replicas, maxReplicas)})
 	if refusal, ok := errors.AsType[*kafka.Refusal](err); ok && refusal.Code == kerr.TopicAlreadyExists.Message {

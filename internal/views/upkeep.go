@@ -69,14 +69,14 @@ func (k *Keeper) Upkeep(ctx context.Context) error {
 	return errors.Join(failures...)
 }
 
-func (k *Keeper) follow(ctx context.Context, view *domain.View, source, placeholder kafka.TopicInfo) (err error) {
+func (k *Keeper) follow(ctx context.Context, view *domain.View, source, placeholder domain.BrokerTopic) (err error) {
 	ctx, cancel := context.WithTimeout(ctx, upkeepTimeout)
 	defer cancel()
 	var event domain.Event
 	switch {
-	case view.SourceID != "" && view.SourceID != source.ID:
+	case view.SourceID != "" && view.SourceID != source.KafkaID:
 		event = domain.ViewSourceReplaced{Incarnation: projections.NewID()}
-	case view.PlaceholderID == "" || view.PlaceholderID != placeholder.ID || len(view.Retired) > 0:
+	case view.PlaceholderID == "" || view.PlaceholderID != placeholder.KafkaID || len(view.Retired) > 0:
 		if event, err = k.ensure(ctx, view, source); err != nil {
 			return err
 		}
@@ -94,7 +94,7 @@ func (k *Keeper) follow(ctx context.Context, view *domain.View, source, placehol
 }
 
 // describeAll describes, in one request, those of some topics that exist.
-func describeAll(ctx context.Context, cluster *kafka.Cluster, names map[string]bool) (map[string]kafka.TopicInfo, error) {
+func describeAll(ctx context.Context, cluster *kafka.Cluster, names map[string]bool) (map[string]domain.BrokerTopic, error) {
 	if len(names) == 0 {
 		return nil, nil
 	}
@@ -108,10 +108,10 @@ func describeAll(ctx context.Context, cluster *kafka.Cluster, names map[string]b
 	if err != nil {
 		return nil, fmt.Errorf("reach cluster %s: %w", cluster.ID, err)
 	}
-	topics := map[string]kafka.TopicInfo{}
+	topics := map[string]domain.BrokerTopic{}
 	for _, t := range response.Topics {
 		if t.ErrorCode == 0 && t.Topic != nil {
-			topics[*t.Topic] = kafka.TopicInfo{ID: kafka.FormatTopicID(t.TopicID), Partitions: int32(len(t.Partitions))}
+			topics[*t.Topic] = domain.BrokerTopic{KafkaID: kafka.FormatTopicID(t.TopicID), TopicSpec: domain.TopicSpec{Partitions: int32(len(t.Partitions))}}
 		}
 	}
 	return topics, nil

@@ -24,9 +24,9 @@ type ClusterReply struct {
 func ClusterRoutes(clusters *kafka.Clusters) []api.Route {
 	visible := func(r *api.Request, keep func(*kafka.Cluster) bool) []ClusterReply {
 		replies := []ClusterReply{}
-		for i, c := range clusters.All {
+		for _, c := range clusters.All {
 			if r.Key.AllowsCluster(c.ID) && keep(c) {
-				replies = append(replies, ClusterReply{c.ID, c.Name, clusters.Organization, c.Environment, i == 0, c.ObserveOnly, c.Brokers, c.Registry})
+				replies = append(replies, ClusterReply{c.ID, c.Name, clusters.Organization, c.Environment, c.Default, c.ObserveOnly, c.Brokers, c.Registry})
 			}
 		}
 		return replies

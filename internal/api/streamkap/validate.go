@@ -35,9 +35,13 @@ func (found issues) problem() error {
 
 // form reads the fields of a JSON object, and collects every fault instead of stopping at the first.
 type form struct {
+	path   []any // from the body down to the object
 	fields map[string]any
 	issues issues
 }
+
+// at locates one of the object's fields, or the object itself.
+func (f *form) at(below ...any) []any { return slices.Concat([]any{"body"}, f.path, below) }
 
 func readForm(r *api.Request) (*form, error) {
 	if len(r.Body) == 0 {
@@ -51,25 +55,44 @@ func readForm(r *api.Request) (*form, error) {
 		}
 		return nil, issues{broken}.problem()
 	}
-	fields, isObject := body.(map[string]any)
+	return newForm(body)
+}
+
+func newForm(value any, path ...any) (*form, error) {
+	fields, isObject := value.(map[string]any)
+	f := &form{path: path, fields: fields}
 	if !isObject {
 		const message = "Input should be a valid dictionary or object to extract fields from"
-		return nil, issues{{Loc: []any{"body"}, Msg: message, Type: "model_attributes_type", Input: body}}.problem()
+		return nil, issues{{Loc: f.at(), Msg: message, Type: "model_attributes_type", Input: value}}.problem()
 	}
-	return &form{fields: fields}, nil
+	return f, nil
+}
+
+// object reads a required object.
+func (f *form) object(name string) (*form, error) {
+	if !f.require(name) {
+		return nil, f.issues.problem()
+	}
+	return newForm(f.fields[name], name)
+}
+
+func (f *form) require(name string) bool {
+	_, present := f.fields[name]
+	if !present {
+		f.issues = append(f.issues, issue{Loc: f.at(name), Msg: "Field required", Type: "missing", Input: f.fields})
+	}
+	return present
 }
 
 func (f *form) refuse(name, kind, message string, context map[string]any) {
-	f.issues = append(f.issues, issue{Loc: []any{"body", name}, Msg: message, Type: kind, Input: f.fields[name], Ctx: context})
+	f.issues = append(f.issues, issue{Loc: f.at(name), Msg: message, Type: kind, Input: f.fields[name], Ctx: context})
 }
 
 // text reads a required string of 1 to longest characters.
 func (f *form) text(name string, longest int) string {
-	value, present := f.fields[name]
-	text, isText := value.(string)
+	text, isText := f.fields[name].(string)
 	switch {
-	case !present:
-		f.issues = append(f.issues, issue{Loc: []any{"body", name}, Msg: "Field required", Type: "missing", Input: f.fields})
+	case !f.require(name):
 	case !isText:
 		f.refuse(name, "string_type", "Input should be a valid string", nil)
 	case text == "":
@@ -135,20 +158,43 @@ func (f *form) choice(name string, allowed ...string) (string, bool) {
 	return "", false
 }
 
-// settings reads an optional object whose values are strings, numbers or booleans.
-func (f *form) settings(name string) map[string]string {
-	settings := map[string]string{}
+// settings reads an optional object whose values are strings, numbers, booleans or null.
+func (f *form) settings(name string) map[string]*string {
+	settings := map[string]*string{}
 	object, isObject := f.fields[name].(map[string]any)
 	if !isObject && f.fields[name] != nil {
 		f.refuse(name, "dict_type", "Input should be a valid dictionary", nil)
 	}
 	for key, value := range object {
 		switch value.(type) {
+		case nil:
+			settings[key] = nil
 		case string, json.Number, bool:
-			settings[key] = fmt.Sprint(value)
+			settings[key] = new(fmt.Sprint(value))
 		default:
-			f.issues = append(f.issues, issue{Loc: []any{"body", name, key}, Msg: "Input should be a valid string", Type: "string_type", Input: value})
+			f.notText(value, name, key)
 		}
 	}
 	return settings
+}
+
+// texts reads an optional list of strings without its repeats, and reports whether one was given.
+func (f *form) texts(name string) ([]string, bool) {
+	list, isList := f.fields[name].([]any)
+	if !isList && f.fields[name] != nil {
+		f.refuse(name, "list_type", "Input should be a valid list", nil)
+	}
+	texts, seen := []string{}, map[string]bool{}
+	for i, value := range list {
+		if text, isText := value.(string); !isText {
+			f.notText(value, name, i)
+		} else if !seen[text] {
+			texts, seen[text] = append(texts, text), true
+		}
+	}
+	return texts, isList
+}
+
+func (f *form) notText(value any, at ...any) {
+	f.issues = append(f.issues, issue{Loc: f.at(at...), Msg: "Input should be a valid string", Type: "string_type", Input: value})
 }

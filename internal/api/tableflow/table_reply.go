@@ -43,6 +43,7 @@ type configReply struct {
 	CommitIntervalMs       int64                   `json:"commit_interval_ms,string,omitempty"`
 	MaxFetchBytesPerSecond int64                   `json:"max_fetch_bytes_per_second,string,omitempty"`
 	Shards                 int                     `json:"shards"`
+	SchemaVersion          string                  `json:"schema_version,omitempty"`
 	CatalogNamespace       string                  `json:"catalog_namespace,omitempty"`
 	CatalogTableName       string                  `json:"catalog_table_name,omitempty"`
 }
@@ -92,7 +93,12 @@ func renderConfig(layout domain.TableLayout, spec domain.TableSpec) configReply 
 	for partition, offset := range layout.Start.Offsets {
 		start.Offsets[partition] = api.Int(offset)
 	}
+	var pinned string
+	if spec.PinnedSchema != nil {
+		pinned = spec.PinnedSchema.Version
+	}
 	return configReply{
+		SchemaVersion:              pinned,
 		EnableCompaction:           spec.Compaction,
 		EnablePartitioning:         layout.Partitioning,
 		RetentionMs:                spec.RetentionMs,

@@ -70,6 +70,7 @@ type configRequest struct {
 	Shards                 *api.Int   `json:"shards,omitempty"`
 	CatalogNamespace       *string    `json:"catalog_namespace,omitempty"`
 	CatalogTableName       *string    `json:"catalog_table_name,omitempty"`
+	SchemaVersion          any        `json:"schema_version,omitempty"`
 	SkipBadRecord          bool       `json:"skip_bad_record,omitempty"`
 }
 

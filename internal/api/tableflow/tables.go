@@ -3,12 +3,14 @@ package tableflow
 import (
 	"context"
 	"errors"
+	"fmt"
 	"net/http"
 	"slices"
 	"strings"
 	"time"
 
 	"tarn/domain"
+	"tarn/events"
 	"tarn/internal/api"
 	"tarn/internal/kafka"
 	"tarn/projections"
@@ -23,6 +25,7 @@ const (
 type Tables struct {
 	Clusters *kafka.Clusters
 	Latest   *projections.Latest
+	Log      *events.Log
 	Locate   Locator
 }
 
@@ -57,10 +60,13 @@ func (t *Tables) create(r *api.Request) error {
 	if err != nil {
 		return err
 	}
-	if _, err := r.Submit(func(state *projections.State) (domain.Command, error) { return t.buildCreate(r, state, cluster, spec) }); err != nil {
+	_, err = r.Submit(func(state *projections.State) (domain.Command, error) { return t.buildCreate(r, state, cluster, spec) })
+	if err == nil || api.AsProblem(err).Status == http.StatusConflict {
+		r.Gin.Header("Location", r.URL(tablesPath+"/"+spec.DisplayName+ScopeQuery(cluster)))
+	}
+	if err != nil {
 		return err
 	}
-	r.Gin.Header("Location", r.URL(tablesPath+"/"+spec.DisplayName+ScopeQuery(cluster)))
 	return t.reply(r, http.StatusAccepted, cluster, spec.DisplayName)
 }
 
@@ -101,13 +107,16 @@ func (t *Tables) buildCreate(r *api.Request, state domain.State, cluster *kafka.
 	if err := command.Admit(state); err != nil {
 		return nil, err
 	}
+	if command.Spec.PinnedSchema, err = t.firstPin(r.Context(), state, command.TableIdentity, spec.Config.SchemaVersion); err != nil {
+		return nil, err
+	}
 	command.Layout.Storage, err = t.Locate(r.Context(), state, cluster, command.ID, layout.Storage)
 	return command, err
 }
 
 // cleanupPolicy also finds out whether the topic exists. One that is still being provisioned does.
 func cleanupPolicy(ctx context.Context, state domain.State, cluster *kafka.Cluster, topic string) (string, error) {
-	const setting = "cleanup.policy"
+	const setting = domain.CleanupPolicy
 	known := domain.Get[domain.Topic](state, domain.TopicRef(cluster.ID, topic))
 	if known != nil && known.Provisioning {
 		return known.Spec.Configs[setting], nil
@@ -130,7 +139,7 @@ func cleanupPolicy(ctx context.Context, state domain.State, cluster *kafka.Clust
 	case refused:
 		return "", domain.InvalidField("display_name", "Kafka will not describe the topic to Tarn: %v", refusal)
 	case known != nil:
-		return known.Spec.Configs[setting], nil
+		return known.Settings().Configs[setting], nil
 	default:
 		return "", api.Errorf(http.StatusServiceUnavailable, "cannot look the topic up: %v", err)
 	}
@@ -199,9 +208,13 @@ func (t *Tables) patch(r *api.Request) error {
 		if err != nil {
 			return nil, err
 		}
-		return domain.UpdateTable{
+		command := domain.UpdateTable{
 			TableIdentity: table.Identity(), Spec: spec.merge(table.Spec), Suspended: spec.Suspended, SkipBadRecord: spec.Config.SkipBadRecord,
-		}, spec.checkUnchanged(table)
+		}
+		if version := spec.Config.SchemaVersion; version != nil {
+			command.Spec.PinnedSchema, err = t.pin(r.Context(), state, table.Identity(), fmt.Sprint(version))
+		}
+		return command, errors.Join(spec.checkUnchanged(table), err)
 	})
 	if err != nil {
 		return err
