@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/url"
+	"regexp"
 	"strings"
 
 	"github.com/google/uuid"
@@ -88,6 +89,8 @@ func parseJSONSchema(text string, dependencies []dependency) error {
 	compiler := jsonschema.NewCompiler()
 	compiler.DefaultDraft(jsonschema.Draft7)
 	compiler.UseLoader(jsonschema.SchemeURLLoader{}) // a $ref must never read a file or the network
+	// Patterns are never run here, and may use lookaheads, which Go lacks.
+	compiler.UseRegexpEngine(func(string) (jsonschema.Regexp, error) { return regexp.Compile("") })
 
 	doc, err := jsonschema.UnmarshalJSON(strings.NewReader(text))
 	if err != nil {

@@ -75,7 +75,7 @@ func TestSchemasMustParseWithTheirReferences(t *testing.T) {
 		name, base, user string
 	}{
 		{sr.TypeAvro, "Money", money, `{"type": "array", "items": "Money"}`},
-		{sr.TypeJSON, "money.json", `{"type": "integer"}`, `{"$id": "http://localhost/a/b.json", "items": {"$ref": "money.json"}}`},
+		{sr.TypeJSON, "money.json", `{"type": "string", "pattern": "^(?!-)"}`, `{"$id": "http://localhost/a/b.json", "items": {"$ref": "money.json"}}`},
 		{
 			sr.TypeProtobuf, "money.proto", `syntax = "proto3"; message Money { int64 cents = 1; }`,
 			`syntax = "proto3"; import "money.proto"; import "google/protobuf/empty.proto";
