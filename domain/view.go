@@ -56,7 +56,9 @@ type View struct {
 func (v *View) Ref() Ref { return ViewRef(v.VCluster, v.Name) }
 
 // IndexKeys implements Indexed.
-func (v *View) IndexKeys() []IndexKey { return []IndexKey{UsersOf(VirtualClusterRef(v.VCluster))} }
+func (v *View) IndexKeys() []IndexKey {
+	return []IndexKey{UsersOf(VirtualClusterRef(v.VCluster)), UsersOf(TopicRef(v.Cluster, v.Source))}
+}
 
 // Placeholder is the topic, on the main cluster, under which groups keep their offsets in the view.
 func (v *View) Placeholder() string { return PlaceholderTopic(v.Incarnation, v.Name) }
@@ -69,7 +71,17 @@ func (v *View) reincarnate(incarnation string) {
 }
 
 // PutView makes or changes a view.
-type PutView struct{ ViewSpec }
+type PutView struct {
+	ViewSpec
+	// Previous is what the command replaces, and what returns if it loses a race.
+	Previous *ViewVersion `json:"previous,omitempty"`
+}
+
+// ViewVersion is a view at one time.
+type ViewVersion struct {
+	ViewSpec
+	Incarnation string `json:"incarnation"`
+}
 
 // Type implements Change.
 func (PutView) Type() string { return "tarn.view.put.v1" }
@@ -99,13 +111,15 @@ func (c PutView) Admit(state State) error {
 
 // Recheck implements Contested.
 func (c PutView) Recheck(state State) error {
-	_, err := FindVirtualCluster(state, c.VCluster)
-	return err
+	if _, err := FindVirtualCluster(state, c.VCluster); err != nil {
+		return err
+	}
+	return CheckTopicStays(state, c.Cluster, c.Source)
 }
 
 // Rejected implements Contested.
 func (c PutView) Rejected(cause string) Event {
-	return ViewRejected{ViewSpec: c.ViewSpec, Cause: cause}
+	return ViewRejected{ViewSpec: c.ViewSpec, Restored: c.Previous, Cause: cause}
 }
 
 // Supersedes implements Superseding.
@@ -192,10 +206,12 @@ type ViewDeleted struct{ unchanged }
 // Type implements Change.
 func (ViewDeleted) Type() string { return "tarn.view.deleted.v1" }
 
-// ViewRejected removes a view that lost a race with the deletion of its virtual cluster.
+// ViewRejected undoes a put that lost a race with the deletion of its virtual cluster or source.
 type ViewRejected struct {
 	ViewSpec
-	Cause string `json:"cause"`
+	// Restored is nil if the view was new.
+	Restored *ViewVersion `json:"restored,omitempty"`
+	Cause    string       `json:"cause"`
 }
 
 // Type implements Change.
@@ -203,8 +219,15 @@ func (ViewRejected) Type() string { return "tarn.view.rejected.v1" }
 
 // Apply implements Change.
 func (e ViewRejected) Apply(current Resource, _ Stamp) Resource {
-	if v, ok := current.(*View); ok && v.ViewSpec != e.ViewSpec {
+	switch v, ok := current.(*View); {
+	case ok && v.ViewSpec != e.ViewSpec:
 		return current // a later command has replaced the one that lost
+	case e.Restored == nil:
+		return nil
 	}
-	return nil
+	return edit(current, func(v *View) {
+		v.reincarnate(e.Restored.Incarnation)
+		v.ViewSpec = e.Restored.ViewSpec
+		v.Retired = slices.DeleteFunc(v.Retired, func(name string) bool { return name == v.Placeholder() })
+	})
 }

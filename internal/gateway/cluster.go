@@ -14,21 +14,15 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
-const (
-	lookUpTimeout    = 5 * time.Second
-	maxIdlePerBroker = 64
-)
+const lookUpTimeout = 5 * time.Second
 
 // cluster is the gateway's way to one Kafka cluster.
 type cluster struct {
-	options []kgo.Opt
+	pool
 	// shared is for requests that brokers answer at once.
 	shared *kgo.Client
 
 	mu sync.Mutex
-	// idle holds clients, by broker address, that each carry one request at a time. A
-	// broker answers a connection in order, so a long poll or a join needs one to itself.
-	idle map[string][]*kgo.Client
 	// leaders holds each partition's leader's address, by topic. It has no age limit:
 	// a broker that no longer leads says so, and the topic is then forgotten.
 	leaders map[string]map[int32]string
@@ -40,46 +34,12 @@ func newCluster(options []kgo.Opt) (*cluster, error) {
 	if err != nil {
 		return nil, fmt.Errorf("make a client: %w", err)
 	}
-	return &cluster{options: options, shared: shared, idle: map[string][]*kgo.Client{}, leaders: map[string]map[int32]string{}}, nil
+	return &cluster{pool: pool{options: options, idle: map[string][]idleClient{}}, shared: shared, leaders: map[string]map[int32]string{}}, nil
 }
 
 func (c *cluster) close() {
 	c.shared.Close()
-	for _, clients := range c.idle {
-		for _, client := range clients {
-			client.Close()
-		}
-	}
-}
-
-// send makes one request of one broker, with no retry.
-func (c *cluster) send(ctx context.Context, addr string, request kmsg.Request) (kmsg.Response, error) {
-	client, err := c.lease(addr)
-	if err != nil {
-		return nil, err
-	}
-	response, err := client.SeedBrokers()[0].Request(ctx, request)
-	c.mu.Lock()
-	keep := err == nil && len(c.idle[addr]) < maxIdlePerBroker
-	if keep {
-		c.idle[addr] = append(c.idle[addr], client)
-	}
-	c.mu.Unlock()
-	if !keep {
-		client.Close()
-	}
-	return response, err
-}
-
-func (c *cluster) lease(addr string) (*kgo.Client, error) {
-	c.mu.Lock()
-	if idle := c.idle[addr]; len(idle) > 0 {
-		defer c.mu.Unlock()
-		c.idle[addr] = idle[:len(idle)-1]
-		return idle[len(idle)-1], nil
-	}
-	c.mu.Unlock()
-	return kgo.NewClient(append(slices.Clip(c.options), kgo.SeedBrokers(addr))...)
+	c.closeIdle(func(string, time.Duration) bool { return true })
 }
 
 // describe asks Kafka about some topics, or about all if names is nil, and notes their leaders.

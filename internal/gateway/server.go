@@ -16,6 +16,7 @@ import (
 	"log/slog"
 	"net"
 	"net/netip"
+	"slices"
 	"strconv"
 	"sync"
 	"sync/atomic"
@@ -109,7 +110,14 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	context.AfterFunc(ctx, func() { listener.Close() })
-	running.Go(func() { s.watchGroupProtocol(ctx) })
+	running.Go(func() {
+		for ; ctx.Err() == nil; pause(ctx, maxIdleTime) {
+			s.checkGroupProtocol(ctx)
+			for _, c := range s.clusters {
+				c.closeIdle(func(_ string, idleFor time.Duration) bool { return idleFor > maxIdleTime })
+			}
+		}
+	})
 
 	slots := make(chan struct{}, s.config.MaxConnections)
 	for {
@@ -138,19 +146,14 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 	}
 }
 
-// watchGroupProtocol learns whether to offer the consumer group protocol (KIP-848).
-func (s *Server) watchGroupProtocol(ctx context.Context) {
-	for ctx.Err() == nil {
-		request := kmsg.NewPtrApiVersionsRequest()
-		request.ClientSoftwareName, request.ClientSoftwareVersion = "tarn", "1"
-		if response, err := request.RequestWith(ctx, s.main.shared); err == nil && response.ErrorCode == 0 {
-			offered := false
-			for _, api := range response.ApiKeys {
-				offered = offered || api.ApiKey == kmsg.ConsumerGroupHeartbeat.Int16() && api.MaxVersion >= 1
-			}
-			s.classicOnly.Store(!offered)
-		}
-		pause(ctx, time.Minute)
+// checkGroupProtocol learns whether to offer the consumer group protocol (KIP-848).
+func (s *Server) checkGroupProtocol(ctx context.Context) {
+	request := kmsg.NewPtrApiVersionsRequest()
+	request.ClientSoftwareName, request.ClientSoftwareVersion = "tarn", "1"
+	if response, err := request.RequestWith(ctx, s.main.shared); err == nil && response.ErrorCode == 0 {
+		s.classicOnly.Store(!slices.ContainsFunc(response.ApiKeys, func(api kmsg.ApiVersionsResponseApiKey) bool {
+			return api.ApiKey == kmsg.ConsumerGroupHeartbeat.Int16() && api.MaxVersion >= 1
+		}))
 	}
 }
 

@@ -105,20 +105,21 @@ type upsertReply[Resource any] struct {
 }
 
 // upsert answers a PUT. With dryMode it makes every check and stores nothing.
-func upsert[Resource any](r *api.Request, command domain.Command, shown Resource, decide func(*projections.State) (upsertResult, error)) error {
+// decide may add to the command what it learns from the state.
+func upsert[Command domain.Command, Resource any](r *api.Request, put *Command, shown Resource, decide func(*projections.State) (upsertResult, error)) error {
 	dry, err := r.QueryBool("dryMode")
-	if err = cmp.Or(err, r.Key.Check(command.Scope())); err != nil {
+	if err = cmp.Or(err, r.Key.Check((*put).Scope())); err != nil {
 		return err
 	}
 	result := notChanged // as it is for a retry that was already accepted
 	build := func(state *projections.State) (_ domain.Command, err error) {
-		if err := command.Admit(state); err != nil {
+		if err := (*put).Admit(state); err != nil {
 			return nil, err
 		}
 		if result, err = decide(state); err != nil || result == notChanged {
 			return nil, err
 		}
-		return command, nil
+		return *put, nil
 	}
 	if dry {
 		_, err = build(r.State)

@@ -102,7 +102,7 @@ func putServiceAccount(r *api.Request) error {
 		return domain.InvalidField("spec.externalNames", "an %s account has one external name, the id of an API key, and a %s account has none", externalType, localType)
 	}
 	command := domain.PutServiceAccount{ServiceAccountSpec: spec}
-	return upsert(r, command, renderServiceAccount(spec), func(state *projections.State) (upsertResult, error) {
+	return upsert(r, &command, renderServiceAccount(spec), func(state *projections.State) (upsertResult, error) {
 		old := domain.Get[domain.ServiceAccount](state, command.Target())
 		return compare(old != nil, old != nil && old.ServiceAccountSpec == spec), nil
 	})

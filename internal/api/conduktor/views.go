@@ -91,10 +91,13 @@ func (h viewHandlers) put(r *api.Request) error {
 		return err
 	}
 	command := domain.PutView{ViewSpec: spec}
-	return upsert(r, command, renderView(spec), func(state *projections.State) (upsertResult, error) {
+	return upsert(r, &command, renderView(spec), func(state *projections.State) (upsertResult, error) {
 		old := domain.Get[domain.View](state, command.Target())
 		if old != nil && r.Key.Check(old.Scope()) != nil {
 			return "", domain.Refuse(domain.Forbidden, "view %q reads a topic that this key may not", spec.Name)
+		}
+		if command.Previous = nil; old != nil {
+			command.Previous = &domain.ViewVersion{ViewSpec: old.ViewSpec, Incarnation: old.Incarnation}
 		}
 		result := compare(old != nil, old != nil && sameView(old.ViewSpec, spec))
 		if result == notChanged {

@@ -80,7 +80,7 @@ func putVirtualCluster(r *api.Request) error {
 	}
 	spec := domain.VirtualClusterSpec{ACLEnabled: body.Spec.ACLEnabled, SuperUsers: body.Spec.SuperUsers}
 	command := domain.PutVirtualCluster{Name: body.Metadata.Name, Spec: spec}
-	return upsert(r, command, renderVirtualCluster(command.Name, spec), func(state *projections.State) (upsertResult, error) {
+	return upsert(r, &command, renderVirtualCluster(command.Name, spec), func(state *projections.State) (upsertResult, error) {
 		old, _ := domain.FindVirtualCluster(state, command.Name)
 		return compare(old != nil, old != nil && old.Spec.ACLEnabled == spec.ACLEnabled && slices.Equal(old.Spec.SuperUsers, spec.SuperUsers)), nil
 	})

@@ -78,6 +78,7 @@ func TestUpsertListAndDelete(t *testing.T) {
 	tarn.Do(http.MethodDelete, viewPath, object{"name": "big", "vCluster": "team"}).Want(404)
 	tarn.Do(http.MethodDelete, viewPath+"/big", nil).Want(204)
 	tarn.Do(http.MethodDelete, viewPath+"/big", nil).Want(404)
+	tarn.Do(http.MethodDelete, "/topics/orders", nil).Want(409).Mentions("view team/orders")
 	tarn.Restart()
 	tarn.Get(viewPath).Has("#", 1).Has("0.metadata.name", "orders")
 }
