@@ -42,7 +42,7 @@ func (t *Table) Ref() Ref { return TableRef(t.Cluster, t.Topic) }
 
 // IndexKeys implements Indexed.
 func (t *Table) IndexKeys() []IndexKey {
-	keys := []IndexKey{UsersOf(TopicRef(t.Cluster, t.Topic)), catalogNameKey(t.Cluster, t.Topic, t.Spec)}
+	keys := []IndexKey{UsersOf(TopicRef(t.Cluster, t.Topic)), catalogNameKey(t.Cluster, t.Topic, t.Spec), TableWithProgressKey(TableProgressKey(t.ID))}
 	if t.Spec.DeadLetterTopic != "" {
 		keys = append(keys, UsersOf(TopicRef(t.Cluster, t.Spec.DeadLetterTopic)))
 	}
@@ -51,6 +51,9 @@ func (t *Table) IndexKeys() []IndexKey {
 	}
 	return keys
 }
+
+// TableWithProgressKey finds the table whose progress is under this key of the feed.
+func TableWithProgressKey(feedKey string) IndexKey { return IndexKey("table/progress/" + feedKey) }
 
 // TableIdentity names one table in a command.
 type TableIdentity struct {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"iter"
 	"time"
 	"unicode/utf8"
 
@@ -109,4 +110,23 @@ func (l *Log) LastSequence(ctx context.Context) (uint64, error) {
 		return 0, fmt.Errorf("%w: its stream has no leader", ErrUnavailable)
 	}
 	return info.State.LastSeq, nil
+}
+
+// History yields the stored messages after this sequence that match one subject, and then ends.
+func (l *Log) History(ctx context.Context, after uint64, subject string) iter.Seq2[*Message, error] {
+	return func(yield func(*Message, error) bool) {
+		stream, err := l.js.Stream(ctx, StreamName)
+		for err == nil {
+			var stored *jetstream.RawStreamMsg
+			if stored, err = stream.GetMsg(ctx, after+1, jetstream.WithGetMsgSubject(subject)); err == nil {
+				message, err := Decode(stored.Sequence, stored.Data)
+				if after = stored.Sequence; !yield(message, err) || err != nil {
+					return
+				}
+			}
+		}
+		if !errors.Is(err, jetstream.ErrMsgNotFound) {
+			yield(nil, fmt.Errorf("%w: %w", ErrUnavailable, err))
+		}
+	}
 }

@@ -47,3 +47,6 @@ func escape(name string) string {
 	}
 	return token.String()
 }
+
+// AnyKind, as a Ref's Kind, makes EventSubject match a name's resources of every kind, such as a topic and its table.
+const AnyKind domain.Kind = "*"

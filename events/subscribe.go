@@ -10,7 +10,8 @@ import (
 )
 
 const (
-	readAheadBytes = 4 << 20
+	readAheadMessages = 5000
+	readAheadBytes    = 8 << 20
 	// A silent consumer is replaced after two heartbeats.
 	heartbeat        = 2 * time.Second
 	consumerLifetime = 30 * time.Second
@@ -68,7 +69,7 @@ func follow(ctx context.Context, js jetstream.JetStream, stream string, config j
 	if err != nil {
 		return err
 	}
-	messages, err := consumer.Messages(jetstream.PullMaxBytes(readAheadBytes), jetstream.PullHeartbeat(heartbeat))
+	messages, err := consumer.Messages(jetstream.PullMaxMessagesWithBytesLimit(readAheadMessages, readAheadBytes), jetstream.PullHeartbeat(heartbeat))
 	if err != nil {
 		return err
 	}

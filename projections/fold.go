@@ -22,6 +22,7 @@ func (s *State) fold(m *events.Message) error {
 		job = job.Advance(m.Change, m.Progress, stamp)
 		s.jobs.ReplaceOrInsert(job)
 		if job.State.Final() {
+			s.openJobs.Delete(job.Sequence)
 			next.openJobs = without(old.openJobs, job.Sequence)
 		}
 	}
@@ -51,6 +52,7 @@ func (s *State) openJob(m *events.Message, command domain.Command) *domain.Job {
 		job.Contest = contested.Recheck(s)
 	}
 	s.jobs.ReplaceOrInsert(job)
+	s.openJobs.ReplaceOrInsert(job.Sequence)
 	s.jobIDs.ReplaceOrInsert(jobID{job.ID, job.Sequence})
 	return job
 }

@@ -22,6 +22,7 @@ type State struct {
 	counts   *btree.BTreeG[count]
 	jobs     *btree.BTreeG[*domain.Job]
 	jobIDs   *btree.BTreeG[jobID]
+	openJobs *btree.BTreeG[uint64]
 }
 
 // entry outlives its resource, because the next append must still name its sequence.
@@ -64,15 +65,16 @@ func newState() *State {
 		index: btree.NewG(treeDegree, func(a, b indexed) bool {
 			return a.key < b.key || a.key == b.key && compareRefs(a.ref, b.ref) < 0
 		}),
-		counts: btree.NewG(treeDegree, func(a, b count) bool { return a.key < b.key }),
-		jobs:   btree.NewG(treeDegree, func(a, b *domain.Job) bool { return a.Sequence < b.Sequence }),
-		jobIDs: btree.NewG(treeDegree, func(a, b jobID) bool { return a.id < b.id }),
+		counts:   btree.NewG(treeDegree, func(a, b count) bool { return a.key < b.key }),
+		jobs:     btree.NewG(treeDegree, func(a, b *domain.Job) bool { return a.Sequence < b.Sequence }),
+		openJobs: btree.NewOrderedG[uint64](treeDegree),
+		jobIDs:   btree.NewG(treeDegree, func(a, b jobID) bool { return a.id < b.id }),
 	}
 }
 
 // clone takes constant time: the trees share their nodes until one side writes.
 func (s *State) clone() *State {
-	return &State{s.sequence, s.entries.Clone(), s.index.Clone(), s.counts.Clone(), s.jobs.Clone(), s.jobIDs.Clone()}
+	return &State{s.sequence, s.entries.Clone(), s.index.Clone(), s.counts.Clone(), s.jobs.Clone(), s.jobIDs.Clone(), s.openJobs.Clone()}
 }
 
 // Sequence is the last message folded in.
@@ -176,6 +178,13 @@ func (s *State) OpenJobs(ref domain.Ref) iter.Seq[*domain.Job] {
 				return
 			}
 		}
+	}
+}
+
+// AllOpenJobs yields every job that has not ended, oldest first.
+func (s *State) AllOpenJobs() iter.Seq[*domain.Job] {
+	return func(yield func(*domain.Job) bool) {
+		s.openJobs.Ascend(func(sequence uint64) bool { return yield(s.JobAt(sequence)) })
 	}
 }
 

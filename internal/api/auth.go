@@ -26,7 +26,7 @@ func (r *Request) authorize(route Route) error {
 	return r.Key.Check(domain.Scope{Manage: route.Need == Manage})
 }
 
-// Reauthenticate brings State and Key up to date. A long stream calls it so that it ends with its key.
+// Reauthenticate sets State and Key from the Authorization header.
 func (r *Request) Reauthenticate() error {
 	if id, secret, ok := r.Gin.Request.BasicAuth(); ok {
 		return r.checkSecret(id, secret)

@@ -9,6 +9,7 @@ import (
 	"runtime/debug"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/gin-gonic/gin"
@@ -42,6 +43,7 @@ type Server struct {
 	limiter     rateLimiter
 	crossOrigin http.CrossOriginProtection
 	durations   *prometheus.HistogramVec
+	streams     atomic.Int32
 	stopping    context.Context
 	stop        context.CancelFunc
 }
@@ -89,6 +91,9 @@ func firstSegment(path string) string {
 
 // ServeHTTP implements http.Handler.
 func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) { s.engine.ServeHTTP(w, r) }
+
+// Routes lists what the router serves.
+func (s *Server) Routes() gin.RoutesInfo { return s.engine.Routes() }
 
 // EndWaits makes long polls and streams answer now, so that shutting down need not wait for them.
 func (s *Server) EndWaits() { s.stop() }

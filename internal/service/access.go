@@ -17,6 +17,7 @@ func serveAccess(_ context.Context, a *API) error {
 	a.Dialects = append(a.Dialects,
 		native.Dialect(native.JobRoutes()...),
 		native.Dialect(native.KeyRoutes(a.Clusters)...),
+		native.Dialect((&native.Events{Log: a.Log, Projection: a.Projection, Latest: a.Latest, Clusters: a.Clusters}).Routes()...),
 		native.Dialect(native.ClusterRoutes(a.Clusters)...))
 	return nil
 }

@@ -8,6 +8,7 @@ import (
 
 	"tarn/internal/api"
 	"tarn/internal/api/native"
+	"tarn/internal/api/openapi"
 	"tarn/internal/config"
 )
 
@@ -24,6 +25,7 @@ func (c *Core) NewAPI(ctx context.Context, settings config.API) (*API, error) {
 			}
 		}
 	}
+	a.Dialects = append(a.Dialects, native.Dialect(openapi.Route(func() []api.Dialect { return a.Dialects })))
 	return a, nil
 }
 

@@ -74,7 +74,7 @@ func Open(ctx context.Context, flags config.Shared, logger *slog.Logger) (*Core,
 	}
 	c.Projection, c.Latest = projections.New(c.Log, logger), projections.NewLatest(c.JetStream, logger)
 	c.Providers = providers.NewResolver(c.Projection, c.Vault, hosts, backends.Open)
-	c.Metrics.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	c.Metrics.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}), logMetrics{c})
 	return c, nil
 }
 

@@ -3,6 +3,8 @@ package service
 import (
 	"context"
 
+	"github.com/prometheus/client_golang/prometheus"
+
 	"tarn/internal/config"
 	"tarn/internal/jobs"
 )
@@ -13,6 +15,9 @@ func (c *Core) NewWorker(ctx context.Context, settings config.Worker) (Task, err
 		return nil, err
 	}
 	w := &Worker{Core: c, Settings: settings, Jobs: jobs.NewRunner(c.ID, c.JetStream, c.Projection, c.Logger, jobs.Config{})}
+	c.Metrics.MustRegister(prometheus.NewCounterFunc(prometheus.CounterOpts{
+		Name: "tarn_job_retries_total", Help: "Attempts in this worker that met a passing fault.",
+	}, func() float64 { return float64(w.Jobs.Retries()) }))
 	for _, feature := range features {
 		if feature.work != nil {
 			if err := feature.work(ctx, w); err != nil {
