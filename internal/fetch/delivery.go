@@ -49,6 +49,13 @@ func (b batch) end() int64 {
 	return b.int64At(0) + int64(b.int32At(lastDeltaAt)) + 1
 }
 
+func (b batch) leaderEpoch() int32 {
+	if !b.current() {
+		return unknownEpoch
+	}
+	return b.int32At(leaderEpochAt)
+}
+
 // firstBatch returns nil unless data starts with a whole batch: a broker may cut off the last one.
 func firstBatch(data []byte) batch {
 	if len(data) <= magicAt {
@@ -83,10 +90,7 @@ func newDelivery(answer *kmsg.FetchResponseTopicPartition, position int64) *deli
 	size := 0
 	for b := firstBatch(answer.RecordBatches); b != nil; b = firstBatch(answer.RecordBatches[size:]) {
 		size += len(b)
-		d.to, d.lastEpoch = max(d.to, b.end()), unknownEpoch
-		if b.current() {
-			d.lastEpoch = b.int32At(leaderEpochAt)
-		}
+		d.to, d.lastEpoch = max(d.to, b.end()), b.leaderEpoch()
 	}
 	if d.to == position {
 		return nil

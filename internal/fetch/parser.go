@@ -54,7 +54,7 @@ func (p *parser) release() {
 // next takes a chunk off the front of a delivery. An unreadable batch is reported
 // only when it is first, so that all before it is returned.
 func (p *parser) next(d *delivery) (Chunk, error) {
-	chunk := Chunk{Partition: d.partition, From: d.from, Lost: d.lost}
+	chunk := Chunk{Partition: d.partition, From: d.from, Lost: d.lost, LeaderEpoch: unknownEpoch}
 	if d.lost {
 		d.from = d.to
 	}
@@ -69,7 +69,7 @@ func (p *parser) next(d *delivery) (Chunk, error) {
 			break
 		}
 		d.from, d.batches = max(d.from, b.end()), d.batches[len(b):]
-		read += len(b)
+		read, chunk.LeaderEpoch = read+len(b), b.leaderEpoch()
 	}
 	chunk.To, chunk.Records = d.from, p.records
 	return chunk, nil

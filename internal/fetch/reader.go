@@ -18,6 +18,9 @@ type Options struct {
 	TopicID [16]byte
 	// Offsets is where to start. A partition that it lacks starts at 0.
 	Offsets map[int32]int64
+	// LeaderEpochs holds, where known, that of the last chunk before each start. With
+	// them a truncation is noticed even if the log has since grown past the start again.
+	LeaderEpochs map[int32]int32
 	// Owns picks partitions, present and future. Nil means all.
 	Owns func(partition int32) bool
 	// BytesPerSecond caps the average rate of fetched bytes. 0 means no cap.
@@ -29,6 +32,8 @@ type Options struct {
 type Chunk struct {
 	Partition int32
 	From, To  int64
+	// LeaderEpoch is that of the chunk's last batch, or negative.
+	LeaderEpoch int32
 	// Records, and all that they point to, are valid until the next call of Poll.
 	Records []record.Record
 	// Lost says that Kafka removed these offsets before they were read.
@@ -169,6 +174,9 @@ func (r *Reader) cursor(partition int32) *cursor {
 		c = &cursor{
 			reader: r, partition: partition, position: r.options.Offsets[partition], end: -1,
 			lastEpoch: unknownEpoch, leaderEpoch: unknownEpoch, servedAt: time.Now(),
+		}
+		if epoch, known := r.options.LeaderEpochs[partition]; known {
+			c.lastEpoch = epoch
 		}
 		r.cursors[partition] = c
 	}

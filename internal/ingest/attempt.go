@@ -3,6 +3,7 @@ package ingest
 import (
 	"context"
 	"fmt"
+	"maps"
 	"time"
 
 	"tarn/internal/decode"
@@ -27,7 +28,8 @@ type attempt struct {
 	reader  *fetch.Reader
 	decoder *decode.Decoder
 	// next is each owned partition's first offset that is in neither a draft nor the table.
-	next map[int32]int64
+	next         map[int32]int64
+	leaderEpochs map[int32]int32
 
 	draft      *draft
 	inFlight   *draft
@@ -57,8 +59,10 @@ func (s *Shard) attempt(ctx context.Context, stop <-chan struct{}) (err error) {
 	}
 	a.draft, a.decoder, a.sample = a.newDraft(a.head), a.newDecoder(), newSample(a.head)
 	a.resumeKeys()
+	a.loadLeaderEpochs()
 	a.reader = s.Cluster.Fetch.Open(fetch.Options{
 		Topic: s.Table.Topic, TopicID: a.topic, Offsets: a.head.Offsets, Owns: s.owns, BytesPerSecond: a.fetchRate(),
+		LeaderEpochs: maps.Clone(a.leaderEpochs),
 	})
 	defer func() {
 		a.reader.Close()

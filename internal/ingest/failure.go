@@ -105,6 +105,7 @@ func (a *attempt) corruptBatch(corrupt *fetch.CorruptError) error {
 	at := domain.RecordPosition{Partition: corrupt.Partition, Offset: corrupt.From}
 	if skip := a.Table.Skip; skip != nil && *skip == at {
 		a.draft.commit.Counters[SkippedRecords] += corrupt.To - corrupt.From
+		a.noteLeaderEpoch(corrupt.Partition, -1)
 		a.advance(corrupt.Partition, corrupt.To)
 		return errReadAgain
 	}

@@ -43,6 +43,7 @@ func (a *attempt) apply(ctx context.Context, chunk fetch.Chunk) error {
 		return err
 	}
 	a.beginPartition(chunk.Partition)
+	a.noteLeaderEpoch(chunk.Partition, chunk.LeaderEpoch)
 	for i := range chunk.Records {
 		if err := a.appendRecord(ctx, &chunk.Records[i]); err != nil {
 			if err = a.retryRecord(ctx, chunk.Records[i:], err); err != nil {

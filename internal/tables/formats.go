@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"sync"
 	"time"
 
 	"tarn/domain"
@@ -11,8 +12,12 @@ import (
 	"tarn/internal/lake/upkeep"
 )
 
-// upkeepGap leaves the head alone for a moment between two rounds, so that small commits are compacted together.
-const upkeepGap = 250 * time.Millisecond
+const (
+	// upkeepGap lets small commits gather between two rounds.
+	upkeepGap = 250 * time.Millisecond
+	// upkeepTurn is the longest that a round keeps other tables waiting, even if its storage hangs.
+	upkeepTurn = 30 * time.Second
+)
 
 // addFormatChores adds the chores that follow the table's commits in storage.
 func (k *keeper) addFormatChores() []*chore {
@@ -74,7 +79,9 @@ func (k *keeper) reportDelta(ctx context.Context, err error) {
 func (k *keeper) maintain(ctx context.Context, maintainer *upkeep.Keeper) error {
 	select {
 	case k.supervisor.upkeeps <- struct{}{}:
-		defer func() { <-k.supervisor.upkeeps }()
+		release := sync.OnceFunc(func() { <-k.supervisor.upkeeps })
+		defer time.AfterFunc(upkeepTurn, release).Stop()
+		defer release()
 	case <-ctx.Done():
 		return nil
 	}

@@ -51,7 +51,12 @@ func newKeeper(r *runner, opened *lake.Table, cluster ingest.Cluster) *keeper {
 	mirror := k.add(chore{name: "mirroring offsets", do: k.mirrorOffsets, gap: progressGap, period: mirrorPeriod})
 	watch := k.add(chore{name: "watching the topic", do: k.watchTopic, period: min(max(10*interval, time.Second), time.Minute)})
 	k.onHead = append([]*chore{progress, mirror}, k.addFormatChores()...)
-	k.onEnds, k.onPartitions = []*chore{progress}, []*chore{watch}
+	// A busy topic's end moves all the time, so lag alone is published only twice in a commit interval.
+	lag := k.add(chore{
+		name: "pacing lag", do: func(context.Context) error { progress.wake(); return nil },
+		gap: min(r.commitInterval(), interval) / 2, period: time.Hour,
+	})
+	k.onEnds, k.onPartitions = []*chore{lag}, []*chore{progress, watch}
 	// A lone shard tells the keeper all this as it goes.
 	if r.table.Suspended {
 		k.add(chore{name: "measuring lag", do: k.poll, period: min(max(interval, shardedPoll), time.Minute)})
@@ -79,7 +84,7 @@ func (k *keeper) start(ctx context.Context) (stop func()) {
 		running.Wait()
 		lastCtx, cancel := context.WithTimeout(ctx, lastWordTime)
 		defer cancel()
-		if err := errors.Join(k.publishProgress(lastCtx), k.mirrorOffsets(lastCtx)); err != nil && ctx.Err() == nil {
+		if err := errors.Join(k.publishProgress(lastCtx), k.mirrorOffsets(lastCtx)); err != nil && ctx.Err() == nil && !errors.Is(err, lake.ErrClosed) {
 			k.logger.Warn("the last progress was not published", "error", err)
 		}
 	}
@@ -126,11 +131,10 @@ func (k *keeper) sawEnds(ends map[int32]int64) {
 	defer k.mu.Unlock()
 	if k.ends == nil || len(ends) != len(k.ends) {
 		wakeAll(k.onPartitions)
-	} else if maps.Equal(ends, k.ends) {
-		return
+	} else if !maps.Equal(ends, k.ends) {
+		wakeAll(k.onEnds)
 	}
 	k.ends = ends
-	wakeAll(k.onEnds)
 }
 
 func (k *keeper) seen() (head.Head, map[int32]int64) {

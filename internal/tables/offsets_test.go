@@ -80,22 +80,33 @@ func TestTopicMadeAgainFailsTheTableUntilResumed(t *testing.T) {
 
 func TestTruncatedLogFailsTheTableUntilResumed(t *testing.T) {
 	t.Parallel()
-	f := setup(t)
-	f.worker()
-	table := f.topic("orders", 1).create()
-	table.send(0, numbers(0, 5)...)
-	table.settle()
-	// The broker cannot drop records, so it only claims to have: the last two then come again.
-	f.broker.Cluster.ControlKey(kmsg.OffsetForLeaderEpoch.Int16(), func(request kmsg.Request) (kmsg.Response, error, bool) {
-		return &kmsg.OffsetForLeaderEpochResponse{Version: request.GetVersion(), Topics: []kmsg.OffsetForLeaderEpochResponseTopic{
-			{Topic: table.Topic, Partitions: []kmsg.OffsetForLeaderEpochResponseTopicPartition{{EndOffset: 3}}},
-		}}, nil, true
-	})
-	f.check(f.broker.Cluster.MoveTopicPartition(table.Topic, 0, f.broker.Cluster.LeaderFor(table.Topic, 0)))
-	table.awaitFailure(domain.FailureLogTruncated, "back to offset 3")
-	table.resume()
-	table.settle()
-	table.holds(0, 1, 2, 3, 4, 3, 4)
+	for name, paused := range map[string]bool{"while reading": false, "while paused": true} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			f := setup(t)
+			f.worker()
+			table := f.topic("orders", 1).create()
+			table.send(0, numbers(0, 5)...)
+			table.settle()
+			if paused {
+				table.pause()
+			}
+			// The broker cannot drop records, so it only claims to have: the last two then come again.
+			f.broker.Cluster.ControlKey(kmsg.OffsetForLeaderEpoch.Int16(), func(request kmsg.Request) (kmsg.Response, error, bool) {
+				return &kmsg.OffsetForLeaderEpochResponse{Version: request.GetVersion(), Topics: []kmsg.OffsetForLeaderEpochResponseTopic{
+					{Topic: table.Topic, Partitions: []kmsg.OffsetForLeaderEpochResponseTopicPartition{{EndOffset: 3}}},
+				}}, nil, true
+			})
+			f.check(f.broker.Cluster.MoveTopicPartition(table.Topic, 0, f.broker.Cluster.LeaderFor(table.Topic, 0)))
+			if paused {
+				table.resume()
+			}
+			table.awaitFailure(domain.FailureLogTruncated, "back to offset 3")
+			table.resume()
+			table.settle()
+			table.holds(0, 1, 2, 3, 4, 3, 4)
+		})
+	}
 }
 
 func TestRecordsLostToRetentionAreReported(t *testing.T) {

@@ -32,6 +32,11 @@ func (k *keeper) publishProgress(ctx context.Context) error {
 	if !known || k.published != nil && *k.published == progress {
 		return nil
 	}
+	// A worker that wakes from a freeze must not move progress back.
+	if _, err := k.refreshHead(ctx); err != nil {
+		return err
+	}
+	progress, _ = k.progress()
 	if err := k.supervisor.config.Feed.Publish(ctx, domain.TableProgressKey(k.table.ID), progress); err != nil {
 		return err
 	}
@@ -43,6 +48,10 @@ func (k *keeper) mirrorOffsets(ctx context.Context) error {
 	h, _ := k.seen()
 	if len(h.Offsets) == 0 || maps.Equal(h.Offsets, k.mirrored) && time.Since(k.mirroredAt) < mirrorPeriod/2 {
 		return nil
+	}
+	h, err := k.refreshHead(ctx)
+	if err != nil {
+		return err
 	}
 	var offsets kadm.Offsets
 	for partition, offset := range h.Offsets {

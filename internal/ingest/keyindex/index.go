@@ -6,8 +6,11 @@
 package keyindex
 
 import (
+	"errors"
+	"fmt"
 	"hash/maphash"
 	"math/bits"
+	"unsafe"
 )
 
 // None is the offset of a key that has no row.
@@ -15,7 +18,7 @@ const None int64 = -1
 
 const (
 	segmentCount = 256
-	entryBytes   = 20
+	entryBytes   = int(unsafe.Sizeof(entry{}))
 	firstSlots   = 8
 	// freeSlots is what a segment may have whatever the allowance says, so that spills come in batches.
 	freeSlots = 128
@@ -147,7 +150,7 @@ func (x *Index) makeRoom(number byte) error {
 		}
 	}
 	slots := max(firstSlots, len(s.entries), live*12/7)
-	if extra := int64(max(slots, freeSlots)-max(len(s.entries), freeSlots)) * entryBytes; extra > 0 {
+	if extra := int64((max(slots, freeSlots) - max(len(s.entries), freeSlots)) * entryBytes); extra > 0 {
 		if !x.allowance.TryAcquire(extra) {
 			err := x.disk.put(number, s.entries)
 			clear(s.entries)
@@ -156,14 +159,18 @@ func (x *Index) makeRoom(number byte) error {
 		}
 		x.acquired += extra
 	}
+	grown, err := allocate(slots)
+	if err != nil {
+		return fmt.Errorf("grow the key index: %w", err)
+	}
 	old := s.entries
-	s.entries, s.used = make([]entry, slots), live
+	s.entries, s.used = grown, live
 	for i := range old {
 		if needed(&old[i]) {
 			*s.find(old[i].hash) = old[i]
 		}
 	}
-	return nil
+	return release(old)
 }
 
 // Spilled reports whether part of the index is on disk.
@@ -171,7 +178,11 @@ func (x *Index) Spilled() bool { return x.disk.db != nil }
 
 // Close gives back the index's memory and disk.
 func (x *Index) Close() error {
+	err := x.disk.close()
+	for i := range x.segments {
+		err = errors.Join(err, release(x.segments[i].entries))
+	}
 	x.allowance.Release(x.acquired)
 	x.segments, x.acquired = [segmentCount]segment{}, 0
-	return x.disk.close()
+	return err
 }

@@ -5,6 +5,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"strconv"
 	"testing"
 
 	"golang.org/x/sync/semaphore"
@@ -63,5 +64,19 @@ func TestAgreesWithAMap(t *testing.T) {
 				t.Errorf("closing left %v or memory held, %v", left, err)
 			}
 		})
+	}
+}
+
+func TestLargeIndexKeepsEveryKey(t *testing.T) {
+	t.Parallel()
+	index := keyindex.New(semaphore.NewWeighted(1<<30), t.TempDir())
+	const keys = 700_000
+	for n := range int64(2 * keys) {
+		if got, err := index.Swap(0, strconv.AppendInt(nil, n%keys, 10), n); got != max(n-keys, keyindex.None) || err != nil {
+			t.Fatalf("record %d replaced %d, %v", n, got, err)
+		}
+	}
+	if err := index.Close(); err != nil {
+		t.Fatal(err)
 	}
 }
