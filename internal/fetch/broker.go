@@ -194,8 +194,12 @@ func matchAnswers(request *kmsg.FetchRequest, response *kmsg.FetchResponse, aske
 func (a answer) apply(now time.Time, progress bool) {
 	c, r := a.ask.cursor, a.ask.cursor.reader
 	if code := a.partition.ErrorCode; code != 0 {
-		c.checkRange = code == kerr.OffsetOutOfRange.Code
-		c.retry(errorForCode(code))
+		// An offset out of range is looked into at once, and is a fault only if that explains nothing.
+		if c.checkRange = code == kerr.OffsetOutOfRange.Code; c.checkRange {
+			c.due = time.Time{}
+		} else {
+			c.retry(errorForCode(code))
+		}
 		return
 	}
 	c.fault = fault{}

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
@@ -40,17 +41,16 @@ func (b *broker) checkPositions(asks []ask) []ask {
 }
 
 func (c *cursor) settle(found logRange) {
-	if c.checkEpoch {
-		c.checkEpoch = false
-	} else {
-		c.checkRange = false
-	}
+	outOfRange := !c.checkEpoch
+	c.checkEpoch, c.checkRange = false, false
 	switch {
 	case found.end >= 0 && found.end < c.position:
 		c.reader.fail(&TruncatedError{Partition: c.partition, Position: c.position, End: found.end})
 	case found.start > c.position:
 		c.reader.deliver(&delivery{partition: c.partition, from: c.position, to: found.start, lost: true})
 		c.position, c.lastEpoch, c.due = found.start, unknownEpoch, time.Time{}
+	case outOfRange:
+		c.retry(kerr.OffsetOutOfRange)
 	}
 }
 

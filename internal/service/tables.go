@@ -3,19 +3,14 @@ package service
 import (
 	"context"
 
-	"tarn/internal/lake/head"
 	"tarn/internal/tables"
 )
 
 func init() { features = append(features, feature{work: workOnTables}) }
 
-func workOnTables(ctx context.Context, w *Worker) error {
-	heads, err := head.Open(ctx, w.JetStream, head.Config{Replicas: w.Flags.NATSReplicas})
-	if err != nil {
-		return err
-	}
+func workOnTables(_ context.Context, w *Worker) error {
 	supervisor, err := tables.New(tables.Config{
-		JetStream: w.JetStream, Replicas: w.Flags.NATSReplicas, Projection: w.Projection, Feed: w.Feed, Heads: heads,
+		JetStream: w.JetStream, Replicas: w.Flags.NATSReplicas, Projection: w.Projection, Feed: w.Feed, Heads: w.Heads,
 		Clusters: w.Clusters.All, Storage: w.OpenStorage, Logger: w.Logger,
 		CommitInterval: w.Settings.CommitInterval, Memory: w.Settings.MemoryMiB << 20,
 		ScratchDir: w.Settings.ScratchDir, SweepGrace: w.Settings.SweepGrace,

@@ -14,13 +14,13 @@ import (
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
-	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"tarn/domain"
 	"tarn/events"
 	"tarn/internal/column"
+	"tarn/internal/config"
 	"tarn/internal/embedded/kafkabroker"
 	"tarn/internal/embedded/natsserver"
 	"tarn/internal/fetch"
@@ -165,15 +165,12 @@ func (s hookedStore) PutIfAbsent(ctx context.Context, name string, data []byte) 
 
 func (f *fixture) worker(adjust ...func(*tables.Config)) *worker {
 	w := &worker{node: f.connect()}
-	client := f.broker.Client(f)
-	cluster := &kafka.Cluster{
-		Client: client, Admin: kadm.NewClient(client), Schemas: f.registry,
-		Options: []kgo.Opt{kgo.SeedBrokers(f.broker.Addr()), kgo.MetadataMinAge(50 * time.Millisecond)},
-	}
-	cluster.ID = clusterID
-	config := tables.Config{
+	clusters := must(kafka.Connect(config.File{Clusters: []config.Cluster{{ID: clusterID, Brokers: f.broker.Addrs()}}}))
+	f.Cleanup(clusters.Close)
+	clusters.All[0].Schemas = f.registry
+	settings := tables.Config{
 		JetStream: w.js, Replicas: 1, Projection: w.projection, Feed: must(events.OpenFeed(f.ctx, w.js, 1)), Heads: w.heads,
-		Clusters: []*kafka.Cluster{cluster}, Fetch: fetch.Config{MetadataInterval: 300 * time.Millisecond, Doubt: 200 * time.Millisecond},
+		Clusters: clusters.All, Fetch: fetch.Config{MetadataInterval: 300 * time.Millisecond, Doubt: 200 * time.Millisecond},
 		Storage: func(ctx context.Context, where domain.TableStorage) (storage.Store, error) {
 			store, err := storage.OpenFolder(ctx, where.Path, storage.Access{})
 			return hookedStore{store, w}, err
@@ -182,9 +179,9 @@ func (f *fixture) worker(adjust ...func(*tables.Config)) *worker {
 		Heartbeat: 200 * time.Millisecond, ScratchDir: f.TempDir(),
 	}
 	for _, change := range adjust {
-		change(&config)
+		change(&settings)
 	}
-	w.Supervisor = must(tables.New(config))
+	w.Supervisor = must(tables.New(settings))
 	runner := jobs.NewRunner(projections.NewID(), w.js, w.projection, f.logger, jobs.Config{FirstBackoff: 20 * time.Millisecond})
 	w.HandleJobs(runner)
 	stopJobs, stopTables := f.background(runner.Run), f.background(w.Run)
