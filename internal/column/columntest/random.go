@@ -7,6 +7,7 @@ import (
 	"math"
 	"math/big"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"time"
 
@@ -58,6 +59,15 @@ func pick[T any](g *Generator, choices ...T) T { return choices[g.IntN(len(choic
 func (g *Generator) Schema(depth int) column.Schema {
 	var schema column.Schema
 	schema.Fields = g.members(&schema, depth)
+	return schema
+}
+
+// WideSchema is Schema with at least this many top-level columns, whose ids are above lastID.
+func (g *Generator) WideSchema(depth, columns, lastID int) column.Schema {
+	schema := column.Schema{LastID: lastID}
+	for len(schema.Fields) < columns {
+		schema.Fields = append(schema.Fields, g.members(&schema, depth)...)
+	}
 	return schema
 }
 
@@ -167,9 +177,12 @@ func (g *Generator) value(field *column.Field) any {
 		}
 		return elements
 	case column.Map:
-		entries := make([]column.Entry, g.length(h))
-		for i := range entries {
-			entries[i] = column.Entry{Key: g.value(&field.Fields[0]), Value: g.value(&field.Fields[1])}
+		entries := []column.Entry{}
+		for range g.length(h) {
+			key := g.value(&field.Fields[0])
+			if !slices.ContainsFunc(entries, func(e column.Entry) bool { return e.Key == key }) {
+				entries = append(entries, column.Entry{Key: key, Value: g.value(&field.Fields[1])})
+			}
 		}
 		return entries
 	default:
