@@ -2,6 +2,7 @@ package parquet
 
 import (
 	"encoding/binary"
+	"slices"
 
 	"tarn/internal/column"
 )
@@ -28,6 +29,7 @@ type chunk struct {
 	kind    physical
 	width   int
 	packing packing
+	queue   *pageQueue
 	stats   columnStats
 	group   chunkState
 	rest    int // row groups to go before a dictionary is tried again
@@ -56,7 +58,7 @@ type chunkState struct {
 }
 
 func newChunk(leaf *node, w *Writer) *chunk {
-	c := &chunk{leaf: leaf, packing: packing{budget: &w.budget}}
+	c := &chunk{leaf: leaf, packing: packing{budget: &w.budget}, queue: &w.queue}
 	c.kind, c.width = physicalType(leaf.field)
 	c.stats = columnStats{field: leaf.field, kind: c.kind, untruncated: w.options.Untruncated}
 	c.startGroup()
@@ -203,6 +205,7 @@ func (c *chunk) goPlain() {
 	c.addDictionaryStats()
 	if c.kind == typeBytes {
 		c.stride = -1
+		c.plain = slices.Grow(c.plain, int(c.indexedBytes())+lengthSize*len(c.indexes))
 		for _, index := range c.indexes {
 			value := d.stringAt(index)
 			c.plain = append(binary.LittleEndian.AppendUint32(c.plain, uint32(len(value))), value...)
@@ -220,7 +223,7 @@ func (c *chunk) goPlain() {
 	c.indexes = nil
 	c.packing.forget()
 	if c.group.indexedPages == 0 {
-		*d = dictionary{}
+		d.recycle()
 	}
 }
 
@@ -233,7 +236,7 @@ func (c *chunk) addDictionaryStats() {
 	}
 }
 
-// finish ends the row group, leaving its pages in order.
+// finish queues the row group's last pages.
 func (c *chunk) finish() {
 	c.cutPage()
 	if c.group.indexing {

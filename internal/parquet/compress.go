@@ -31,8 +31,8 @@ type compressor struct {
 	encoder *zstd.Encoder
 	huffman huff0.Scratch
 
-	body, searched, direct, literals []byte
-	breaks                           []int
+	searched, direct, literals []byte
+	breaks                     []int
 }
 
 var compressors = sync.Pool{New: func() any {
@@ -69,33 +69,44 @@ type packing struct {
 	untilTrial, gap  int
 }
 
+// plan is how one page is to be compressed. The zero plan searches.
+type plan struct {
+	direct, huffman bool
+	// expected is the size of the direct frame, going by the last trial.
+	expected float64
+}
+
 // forget calls for a trial, since the pages are about to look different.
 func (p *packing) forget() { p.untilTrial, p.gap = 0, 0 }
 
-// compress returns a zstd frame, which is valid until z is used again.
-func (p *packing) compress(z *compressor, page page) []byte {
+func (p *packing) trialIsDue(page page) bool { return p.untilTrial == 0 && len(page.body) >= smallPage }
+
+// plan decides on a page for which no trial is due, and charges the budget.
+func (p *packing) plan(page page) plan {
 	if len(page.body) < smallPage {
-		return z.search(page.body)
-	}
-	if p.untilTrial == 0 {
-		return p.try(z, page)
+		return plan{}
 	}
 	p.untilTrial--
-	size := float64(len(page.body))
-	expected, loss := p.searched*size, p.direct-p.searched
-	p.budget.spare += sizeAllowance * expected
+	size, loss := float64(len(page.body)), p.direct-p.searched
+	p.budget.spare += sizeAllowance * p.searched * size
 	if loss > sizeAllowance*p.searched && (loss > maxLoss || loss*size > p.budget.spare) {
-		return z.search(page.body)
+		return plan{}
 	}
-	frame := z.frame(page, p.huffman)
-	if float64(len(frame)) > maxDrift*p.direct*size {
-		p.forget()
-		return p.try(z, page)
-	}
-	p.budget.spare -= float64(len(frame)) - expected
-	return frame
+	p.budget.spare -= loss * size
+	return plan{direct: true, huffman: p.huffman, expected: p.direct * size}
 }
 
+// compress follows a plan, unless the page turns out unlike the trial's. The frame is valid until z is used again.
+func (z *compressor) compress(page page, plan plan) (frame []byte, drifted bool) {
+	if plan.direct {
+		if frame = z.frame(page, plan.huffman); float64(len(frame)) <= maxDrift*plan.expected {
+			return frame, false
+		}
+	}
+	return z.search(page.body), plan.direct
+}
+
+// try compresses a page both ways, and gives the smaller frame.
 func (p *packing) try(z *compressor, page page) []byte {
 	p.gap = min(max(firstTrialGap, 2*p.gap), maxTrialGap)
 	p.untilTrial = p.gap

@@ -8,12 +8,14 @@ import (
 	"math/bits"
 	"math/rand/v2"
 	"slices"
+	"sync"
 )
 
 const (
 	maxDictionaryEntries = math.MaxUint16
 	maxDictionaryBytes   = 1 << 20
 	minDictionarySlots   = 16
+	largeDictionary      = 1024
 	// inlineSize is the longest string that a stringKey holds whole.
 	inlineSize = 16
 )
@@ -57,6 +59,26 @@ func (d *dictionary) reset() {
 	d.numbers, d.keys, d.data, d.offsets = d.numbers[:0], d.keys[:0], d.data[:0], d.offsets[:0]
 }
 
+// Every file tries a dictionary on each column, so those that fail pass their memory on to the next that grows large.
+var spareDictionaries sync.Pool
+
+func (d *dictionary) recycle() {
+	if d.entries() > largeDictionary {
+		spare := *d
+		spareDictionaries.Put(&spare)
+	}
+	*d = dictionary{}
+}
+
+func (d *dictionary) adoptSpare() {
+	if spare, found := spareDictionaries.Get().(*dictionary); found {
+		*d = dictionary{
+			slots: spare.slots, numbers: append(spare.numbers[:0], d.numbers...), keys: append(spare.keys[:0], d.keys...),
+			data: append(spare.data[:0], d.data...), offsets: append(spare.offsets[:0], d.offsets...),
+		}
+	}
+}
+
 func mix(a, b uint64) int {
 	high, low := bits.Mul64(a^headSeed, b^tailSeed)
 	high, low = bits.Mul64(high^low, 0x9e3779b97f4a7c15)
@@ -70,7 +92,12 @@ func (d *dictionary) makeRoom() {
 	if 4*d.entries() < len(d.slots) {
 		return
 	}
-	d.slots = make([]uint16, max(minDictionarySlots, 4*len(d.slots)))
+	size := max(minDictionarySlots, 4*len(d.slots))
+	if d.entries() == largeDictionary {
+		d.adoptSpare()
+	}
+	d.slots = slices.Grow(d.slots[:0], size)[:size]
+	clear(d.slots)
 	for i, number := range d.numbers {
 		d.place(mix(uint64(number), 0), i)
 	}

@@ -79,7 +79,12 @@ func TestSkippingTheSearchKeepsWithinTheSizeAllowance(t *testing.T) {
 				p.body = binary.LittleEndian.AppendUint64(p.body, uint64(word)<<32|uint64(word>>8))
 			}
 			searched += len(z.search(p.body))
-			frame := packings[i].compress(z, p)
+			var frame []byte
+			if packings[i].trialIsDue(p) {
+				frame = packings[i].try(z, p)
+			} else {
+				frame, _ = z.compress(p, packings[i].plan(p))
+			}
 			chosen += len(frame)
 			if &frame[0] == &z.direct[0] {
 				directPages++

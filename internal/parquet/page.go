@@ -17,7 +17,7 @@ type page struct {
 	littleEndian bool
 }
 
-// cutPage ends the open page, if it has rows.
+// cutPage ends the open page, if it has rows, and queues it for compression.
 func (c *chunk) cutPage() {
 	if c.entries == 0 {
 		return
@@ -25,41 +25,57 @@ func (c *chunk) cutPage() {
 	if c.group.indexing {
 		c.judgeDictionary()
 	}
-	z := getCompressor()
-	defer compressors.Put(z)
-	body := appendLevels(z.body[:0], c.rep, c.leaf.rep)
-	body = appendLevels(body, c.def, c.leaf.def)
-	p, encoding := page{valuesAt: len(body)}, encodingPlain
+	p := newQueuedPage(c, pageData, c.entries)
+	p.body = appendLevels(appendLevels(p.body, c.rep, c.leaf.rep), c.def, c.leaf.def)
+	p.valuesAt = len(p.body)
 	switch {
 	case c.group.indexing:
 		width := c.dictionary.indexWidth()
-		body, encoding = appendHybrid(append(body, byte(width)), c.indexes, width), encodingDictionary
+		p.body, p.encoding = appendHybrid(append(p.body, byte(width)), c.indexes, width), encodingDictionary
 		c.group.indexedPages++
 	case c.kind == typeBoolean:
-		body = appendPacked(body, c.plain, 1)
+		p.body = appendPacked(p.body, c.plain, 1)
 		c.group.plainPages++
 	default:
-		body = append(body, c.plain...)
+		p.body = append(p.body, c.plain...)
 		p.stride, p.littleEndian = c.stride, c.kind != typeBytes && c.kind != typeFixed
 		c.group.plainPages++
 	}
-	z.body, p.body = body, body
-	c.pages = append(c.pages, c.frame(pageData, c.entries, encoding, len(body), c.packing.compress(z, p)))
+	if c.packing.trialIsDue(p.page) {
+		z := getCompressor()
+		p.frame(c.packing.try(z, p.page))
+		compressors.Put(z)
+	} else {
+		p.plan = c.packing.plan(p.page)
+	}
+	c.queue.add(p)
 	c.entries, c.def, c.rep, c.plain, c.indexes = 0, c.def[:0], c.rep[:0], c.plain[:0], c.indexes[:0]
 	c.group.cutStringBytes = c.group.stringBytes
 }
 
 func (c *chunk) cutDictionaryPage() {
-	z := getCompressor()
-	defer compressors.Put(z)
 	d := &c.dictionary
+	p := newQueuedPage(c, pageDictionary, d.entries())
 	if c.kind == typeBytes {
-		z.body = appendPlainStrings(z.body[:0], d.data, d.offsets)
+		p.body = appendPlainStrings(p.body, d.data, d.offsets)
 	} else {
-		z.body = appendPlainNumbers(z.body[:0], d.numbers, c.kind)
+		p.body = appendPlainNumbers(p.body, d.numbers, c.kind)
 	}
-	framed := c.frame(pageDictionary, d.entries(), encodingPlain, len(z.body), z.search(z.body))
-	c.pages, c.group.dictionarySize = slices.Insert(c.pages, 0, framed), len(framed)
+	c.queue.add(p)
+}
+
+// keep adds a compressed page to the chunk.
+func (c *chunk) keep(p *queuedPage) {
+	c.group.compressed += len(p.framed)
+	c.group.uncompressed += p.headerSize + len(p.body)
+	if p.drifted {
+		c.packing.forget()
+	}
+	if p.kind == pageDictionary {
+		c.pages, c.group.dictionarySize = slices.Insert(c.pages, 0, p.framed), len(p.framed)
+	} else {
+		c.pages = append(c.pages, p.framed)
+	}
 }
 
 func appendLevels(dst, levels []byte, highest int) []byte {
@@ -72,29 +88,28 @@ func appendLevels(dst, levels []byte, highest int) []byte {
 	return dst
 }
 
-// frame copies a compressed page behind its header.
-func (c *chunk) frame(kind, count, encoding, size int, compressed []byte) []byte {
+// frame copies the compressed page behind its header.
+func (p *queuedPage) frame(compressed []byte) {
 	var space [64]byte
 	t := thriftWriter{data: space[:0]}
-	t.i32(1, kind)
-	t.i32(2, size)
-	t.i32(3, len(compressed))
-	t.i32(4, int(int32(crc32.ChecksumIEEE(compressed))))
-	if kind == pageData {
-		t.structure(5, func() {
-			t.i32(1, count)
-			t.i32(2, encoding)
-			t.i32(3, encodingRLE)
-			t.i32(4, encodingRLE)
-		})
-	} else {
-		t.structure(7, func() {
-			t.i32(1, count)
-			t.i32(2, encoding)
-		})
-	}
-	header := append(t.data, thriftStop)
-	c.group.compressed += len(header) + len(compressed)
-	c.group.uncompressed += len(header) + size
-	return append(slices.Clip(header), compressed...)
+	t.element(func() {
+		t.i32(1, p.kind)
+		t.i32(2, len(p.body))
+		t.i32(3, len(compressed))
+		t.i32(4, int(int32(crc32.ChecksumIEEE(compressed))))
+		if p.kind == pageData {
+			t.structure(5, func() {
+				t.i32(1, p.count)
+				t.i32(2, p.encoding)
+				t.i32(3, encodingRLE)
+				t.i32(4, encodingRLE)
+			})
+		} else {
+			t.structure(7, func() {
+				t.i32(1, p.count)
+				t.i32(2, p.encoding)
+			})
+		}
+	})
+	p.headerSize, p.framed = len(t.data), append(slices.Clip(t.data), compressed...)
 }

@@ -13,7 +13,11 @@ const lengthSize = 4
 
 // extend lengthens dst by size bytes and returns those too.
 func extend(dst []byte, size int) (all, added []byte) {
-	all = slices.Grow(dst, size)[:len(dst)+size]
+	if len(dst)+size > cap(dst) {
+		// append grows by only a quarter, which would leave five times a page as garbage for every column of every file.
+		dst = slices.Grow(dst, max(size, min(len(dst), pageBytes)))
+	}
+	all = dst[:len(dst)+size]
 	return all, all[len(dst):]
 }
 

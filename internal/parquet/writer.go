@@ -53,6 +53,7 @@ type Writer struct {
 	root    *node
 	chunks  []*chunk
 	budget  sizeBudget
+	queue   pageQueue
 	err     error
 
 	rows, written int64
@@ -96,11 +97,22 @@ func (w *Writer) writeRows(batch *column.Batch, from, to int) error {
 		}
 		w.rows += int64(rows)
 		w.groupRows += rows
-		if w.measure() {
-			if err := w.writeRowGroup(nil); err != nil {
-				return err
-			}
+		if err := w.settle(from+step >= to); err != nil {
+			return err
 		}
+	}
+	return nil
+}
+
+// settle follows a step: it compresses the queued pages if they are many, and writes the row group if it is full.
+func (w *Writer) settle(lastStep bool) error {
+	if lastStep || w.queue.bytes >= min(maxQueuedBytes, w.options.RowGroupBytes/8) {
+		if err := w.queue.drain(); err != nil {
+			return err
+		}
+	}
+	if w.measure() {
+		return w.writeRowGroup(nil)
 	}
 	return nil
 }
@@ -161,6 +173,17 @@ func (w *Writer) Close() (FileInfo, error) {
 	return info, nil
 }
 
+func (w *Writer) finishChunks() error {
+	for _, c := range w.chunks {
+		if c.finish(); w.queue.bytes >= maxQueuedBytes {
+			if err := w.queue.drain(); err != nil {
+				return err
+			}
+		}
+	}
+	return w.queue.drain()
+}
+
 var outputBuffers = sync.Pool{New: func() any { return bufio.NewWriterSize(nil, 256<<10) }}
 
 // writeRowGroup writes the buffered rows, if any, and then what trailer gives.
@@ -179,10 +202,12 @@ func (w *Writer) writeRowGroup(trailer func() []byte) error {
 		write([]byte(magic))
 	}
 	if w.groupRows > 0 {
+		if err := w.finishChunks(); err != nil {
+			return err
+		}
 		start := w.written
 		w.groupOffsets = append(w.groupOffsets, start)
 		for _, c := range w.chunks {
-			c.finish()
 			for _, page := range c.pages {
 				write(page)
 			}
