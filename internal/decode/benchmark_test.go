@@ -80,7 +80,20 @@ func (t *table) orders(count int) map[string][]record.Record {
 		}
 	}
 	for _, format := range orderFormats {
-		t.mustAdd(records[format]...)
+		t.mustAdd(packed(records[format])...)
+	}
+	return records
+}
+
+// packed puts the values end to end, as a fetch has them.
+func packed(records []record.Record) []record.Record {
+	var fetch []byte
+	for _, rec := range records {
+		fetch = append(fetch, rec.Value...)
+	}
+	for i := range records {
+		size := len(records[i].Value)
+		records[i].Value, fetch = fetch[:size], fetch[size:]
 	}
 	return records
 }

@@ -5,6 +5,7 @@
 package decode
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"reflect"
@@ -54,6 +55,11 @@ type Decoder struct {
 	schema     column.Schema
 	plain      cell.Program
 	rawKey     int
+	// last saves every look-up for a run of values that start with the same schema id.
+	last struct {
+		prefix  []byte
+		program cell.Program
+	}
 
 	batch    *column.Batch
 	columns  []*column.Vector
@@ -111,9 +117,10 @@ func (d *Decoder) use(batch *column.Batch) error {
 		}
 		d.metadata[role] = batch.Root.Children[at]
 	}
-	if !reflect.DeepEqual(batch.Schema, d.schema) {
+	// Batches that share their schema's memory compare at once.
+	if !reflect.DeepEqual(batch.Schema.Fields, d.schema.Fields) {
 		d.generation++
-		d.schema, d.plain = batch.Schema, nil
+		d.schema, d.plain, d.last.program = batch.Schema, nil, nil
 		d.rawKey = columnWith(d.schema, rawKeySource)
 	}
 	d.batch, d.columns = batch, slices.Concat(batch.Root.Children, d.envelope)
@@ -141,6 +148,23 @@ func (d *Decoder) appendRow(ctx context.Context, rec *record.Record, care bool) 
 }
 
 func (d *Decoder) appendValue(ctx context.Context, rec *record.Record, slot int, care bool) error {
+	for _, v := range d.envelope {
+		v.Seek(slot)
+	}
+	if last := &d.last; !care && last.program != nil && bytes.HasPrefix(rec.Value, last.prefix) && schemaHeader(rec, shape.Value) == nil {
+		if last.program.Decode(&d.row, rec.Value[len(last.prefix):], d.columns, slot) != nil {
+			return errGuessedWrong
+		}
+	} else if err := d.findAndDecodeValue(ctx, rec, slot, care); err != nil {
+		return err
+	}
+	if d.change.Op = Put; d.options.Debezium {
+		return d.readEnvelope(slot)
+	}
+	return nil
+}
+
+func (d *Decoder) findAndDecodeValue(ctx context.Context, rec *record.Record, slot int, care bool) error {
 	from, err := d.valueSource(ctx, rec, care)
 	if err != nil {
 		return err
@@ -153,18 +177,15 @@ func (d *Decoder) appendValue(ctx context.Context, rec *record.Record, slot int,
 		}
 		program = b.program
 		d.row.NeedsRaw = from.writer.Shape().Kind == column.Struct && len(from.writer.Shape().Members) == 0
+		if from.prefixed && !d.row.NeedsRaw {
+			d.last.prefix, d.last.program = append(d.last.prefix[:0], rec.Value[:len(rec.Value)-len(from.payload)]...), program
+		}
 	} else if program == nil {
 		d.plain = d.plainJSON().Compile(d.schema)
 		program = d.plain
 	}
-	for _, v := range d.envelope {
-		v.Seek(slot)
-	}
 	if err := program.Decode(&d.row, from.payload, d.columns, slot); err != nil {
 		return valueFault(from, err)
-	}
-	if d.change.Op = Put; d.options.Debezium {
-		return d.readEnvelope(slot)
 	}
 	return nil
 }
@@ -209,11 +230,11 @@ func (d *Decoder) bind(w *writer, side shape.Side) *bound {
 	}
 	*b = bound{generation: d.generation}
 	merged, err := shape.Merge(d.schema, w.Shape(), d.rules(side))
-	switch {
-	case errors.Is(err, shape.ErrNotEnvelope):
-		b.err = badRecord(side, err)
-	case err != nil:
+	switch _, incompatible := errors.AsType[*IncompatibleError](err); {
+	case incompatible:
 		b.err = err
+	case err != nil:
+		b.err = badRecord(side, err)
 	case merged.Changed:
 		b.err = ErrNeedsColumns
 	default:

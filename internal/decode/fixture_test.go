@@ -208,10 +208,8 @@ func (t *table) wantColumns(want string) {
 // row returns a row without nulls, and without the metadata columns that every row has.
 func (t *table) row(i int) object {
 	row := t.batch.Row(i)
-	for name := range row {
-		if strings.HasPrefix(name, "$$") && name != "$$rescued" && name != "$$raw-value" {
-			delete(row, name)
-		}
+	for _, name := range []string{"topic", "partition", "headers", "leader-epoch", "offset", "timestamp", "timestamp-type", "raw-key"} {
+		delete(row, "$$"+name)
 	}
 	return withoutNulls(row).(object)
 }

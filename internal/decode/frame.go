@@ -43,23 +43,28 @@ func dataOf(rec *record.Record, side shape.Side) []byte {
 	return rec.Value
 }
 
+// schemaHeader returns the value of the last header that names the key's or value's schema, or nil.
+func schemaHeader(rec *record.Record, side shape.Side) []byte {
+	name := valueHeader
+	if side == shape.Key {
+		name = keyHeader
+	}
+	for i := len(rec.Headers) - 1; i >= 0; i-- {
+		if string(rec.Headers[i].Key) == name {
+			return rec.Headers[i].Value
+		}
+	}
+	return nil
+}
+
 // read reports whether the key or value names a schema.
 func (f *frame) read(rec *record.Record, side shape.Side) bool {
 	f.data, f.inHeader = dataOf(rec, side), false
 	if f.data == nil {
 		return false
 	}
-	if len(rec.Headers) > 0 {
-		name := valueHeader
-		if side == shape.Key {
-			name = keyHeader
-		}
-		for i := len(rec.Headers) - 1; i >= 0; i-- {
-			if header := &rec.Headers[i]; string(header.Key) == name && f.readName(header.Value, true) {
-				f.inHeader = true
-				return true
-			}
-		}
+	if f.inHeader = f.readName(schemaHeader(rec, side), true); f.inHeader {
+		return true
 	}
 	// Too many binary keys start with a 1 to take that for a GUID.
 	return f.readName(f.data, side == shape.Value)

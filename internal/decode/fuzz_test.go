@@ -57,15 +57,12 @@ func FuzzAvro(f *testing.F) {
 		"nanos", `{"type":"array","items":{"type":"long","logicalType":"timestamp-nanos"}}`,
 		"big", `["null",{"type":"bytes","logicalType":"big-decimal"},{"type":"fixed","name":"D","size":12,"logicalType":"duration"}]`,
 		"zoned", `{"type":"string","connect.name":"io.debezium.time.ZonedTimestamp"}`,
-		"nothing", `{"type":"array","items":"null"}`,
 		"next", `{"type":"map","values":["null","double","R"]}`))
-	f.Add(uint8(0), wire(1, 5, 0, 1, "\x02\x01\x02", "infinity", 0, 1, "k", 2, 0, 0, "", 0, 0, 0))
+	f.Add(uint8(0), wire(1, 5, 0, 1, "\x02\x01\x02", "infinity", 1, "k", 2, 0, 0, "", 0, 0))
 	f.Fuzz(func(t *testing.T, which uint8, data []byte) {
-		// Huge counts of nulls are within the limits, but slow to check.
-		if special.isSmall(t, data) {
-			fuzzRow(t, special, data)
-		}
+		fuzzRow(t, special, data)
 		s := subjects[int(which)%len(subjects)]
+		// A huge count of empty records is within the limits, but slow to check.
 		if !s.table.isSmall(t, data) {
 			return
 		}

@@ -1,6 +1,7 @@
 package decode_test
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -104,6 +105,19 @@ func TestConnectTypes(t *testing.T) {
 		table.wantColumns("key binary, x " + c.columns)
 		table.wantRows(c.row, c.row)
 	}
+}
+
+func TestSchemasInRecordsCannotGrowATableWithoutEnd(t *testing.T) {
+	table := newTable(t, decode.Options{})
+	wide := func(prefix string) []byte {
+		fields := make([]string, 4000)
+		for i := range fields {
+			fields[i] = fmt.Sprintf(`{"field":"%s%d","type":"int8"}`, prefix, i)
+		}
+		return []byte(`{"schema":{"type":"struct","fields":[` + strings.Join(fields, ",") + `]},"payload":{}}`)
+	}
+	table.put(wide("a"), wide("b"))
+	table.wantBad(wide("c"), "past 10000 columns")
 }
 
 func TestConnectEnvelopeSpellings(t *testing.T) {

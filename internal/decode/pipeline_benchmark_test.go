@@ -29,8 +29,8 @@ func (c *byteCounter) Write(data []byte) (int, error) {
 	return len(data), nil
 }
 
-// BenchmarkAvroToParquet compares Tarn's path with decoding to maps and writing through pqarrow. The comparison
-// is kind to the latter: it writes no metadata columns, and has dictionaries only where they help.
+// BenchmarkAvroToParquet compares Tarn's path with decoding to maps and writing through pqarrow. Both write
+// the same columns with zstd. The latter has dictionaries only where they help, which is faster than its default.
 func BenchmarkAvroToParquet(b *testing.B) {
 	const count = 100_000
 	table := newTable(b, decode.Options{})
@@ -75,11 +75,14 @@ func writeMaps(b *testing.B, records []record.Record, out io.Writer) {
 	for _, field := range library.Root().Fields {
 		fields = append(fields, arrow.Field{Name: field.Name, Type: types[field.Type.Type], Nullable: true})
 	}
-	schema := arrow.NewSchema(fields, nil)
-	writer := must(pqarrow.NewFileWriter(schema, out, arrowparquet.NewWriterProperties(
+	schema := arrow.NewSchema(slices.Concat(fields, otherColumns), nil)
+	properties := []arrowparquet.WriterProperty{
 		arrowparquet.WithCompression(compress.Codecs.Zstd), arrowparquet.WithCompressionLevel(1), arrowparquet.WithDictionaryDefault(false),
-		arrowparquet.WithDictionaryFor("country", true), arrowparquet.WithDictionaryFor("status", true), arrowparquet.WithDictionaryFor("coupon", true),
-	), pqarrow.DefaultWriterProps()))
+	}
+	for _, name := range []string{"country", "status", "coupon", "quantity", "topic", "partition", "leader-epoch", "timestamp-type"} {
+		properties = append(properties, arrowparquet.WithDictionaryFor(name, true))
+	}
+	writer := must(pqarrow.NewFileWriter(schema, out, arrowparquet.NewWriterProperties(properties...), pqarrow.DefaultWriterProps()))
 	builder := array.NewRecordBuilder(memory.DefaultAllocator, schema)
 	defer builder.Release()
 	for chunk := range slices.Chunk(records, rowsPerBatch) {
@@ -89,6 +92,7 @@ func writeMaps(b *testing.B, records []record.Record, out io.Writer) {
 			for column := range fields {
 				appendToArrow(builder.Field(column), row[fields[column].Name])
 			}
+			appendOtherColumns(builder.Fields()[len(fields):], &chunk[i])
 		}
 		batch := builder.NewRecordBatch()
 		if err := writer.WriteBuffered(batch); err != nil {
@@ -98,6 +102,34 @@ func writeMaps(b *testing.B, records []record.Record, out io.Writer) {
 	}
 	if err := writer.Close(); err != nil {
 		b.Fatal(err)
+	}
+}
+
+// otherColumns are the metadata columns and the key. The last four are null in this benchmark.
+var otherColumns = []arrow.Field{
+	{Name: "topic", Type: arrow.BinaryTypes.String},
+	{Name: "partition", Type: arrow.PrimitiveTypes.Int32},
+	{Name: "headers", Type: arrow.MapOf(arrow.BinaryTypes.String, arrow.BinaryTypes.Binary)},
+	{Name: "leader-epoch", Type: arrow.PrimitiveTypes.Int32},
+	{Name: "offset", Type: arrow.PrimitiveTypes.Int64},
+	{Name: "timestamp", Type: arrow.PrimitiveTypes.Int64},
+	{Name: "timestamp-type", Type: arrow.BinaryTypes.String},
+	{Name: "key", Type: arrow.BinaryTypes.Binary, Nullable: true},
+	{Name: "raw-key", Type: arrow.BinaryTypes.Binary, Nullable: true},
+	{Name: "raw-value", Type: arrow.BinaryTypes.Binary, Nullable: true},
+	{Name: "rescued", Type: arrow.BinaryTypes.String, Nullable: true},
+}
+
+func appendOtherColumns(builders []array.Builder, rec *record.Record) {
+	builders[0].(*array.StringBuilder).Append("orders")
+	builders[1].(*array.Int32Builder).Append(rec.Partition)
+	builders[2].(*array.MapBuilder).Append(true)
+	builders[3].(*array.Int32Builder).Append(rec.LeaderEpoch)
+	builders[4].(*array.Int64Builder).Append(rec.Offset)
+	builders[5].(*array.Int64Builder).Append(rec.Timestamp * 1000)
+	builders[6].(*array.StringBuilder).Append("CREATE_TIME")
+	for _, builder := range builders[7:] {
+		builder.AppendNull()
 	}
 }
 

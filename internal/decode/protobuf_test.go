@@ -3,6 +3,8 @@ package decode_test
 import (
 	"bytes"
 	"encoding/base64"
+	"encoding/json"
+	"net/http"
 	"slices"
 	"testing"
 
@@ -11,6 +13,7 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protodesc"
 	"google.golang.org/protobuf/reflect/protoreflect"
+	"google.golang.org/protobuf/types/descriptorpb"
 	"google.golang.org/protobuf/types/dynamicpb"
 
 	"tarn/internal/decode"
@@ -120,10 +123,41 @@ func TestProtobufImportsAndMessageIndexes(t *testing.T) {
 	add("b", proto3+`import "c.proto"; message B { C c = 1; }`, schemaregistry.Reference{Name: "c.proto", Subject: "c", Version: 1})
 	id := add("a", proto3+`import "dir/b.proto"; message First {} message Outer { map<int32, int32> m = 1; message Inner { B b = 1; } }`,
 		schemaregistry.Reference{Name: "dir/b.proto", Subject: "b", Version: 1})
-	table.put(framed(id, slices.Concat(wire(2, 1, 0), []byte{0x0a, 4, 0x0a, 2, 0x08, 5})...))
-	table.wantRows(`{"b":{"c":{"other":0,"pinned":5}}}`)
+	// Java's serializer does not count the map's entry among Outer's messages, and Python's does.
+	payload, row := []byte{0x0a, 4, 0x0a, 2, 0x08, 5}, `{"b":{"c":{"other":0,"pinned":5}}}`
+	table.put(framed(id, wire(2, 1, 0, payload)...), framed(id, wire(2, 1, 1, payload)...))
+	table.wantRows(row, row)
 	for _, indexes := range [][]byte{nil, wire(1, 2), wire(1, -1), wire(1 << 50), wire(-1, 0), wire(2, 0, 0)} {
 		table.wantBad(framed(id, indexes...), "message indexes")
+	}
+}
+
+func TestProtobufAsConfluentsRegistryPrintsIt(t *testing.T) {
+	table := newTable(t, decode.Options{})
+	text := proto3 + wellKnownImports + `package shop;
+		message M { repeated .shop.M.ByIdEntry by_id = 1; repeated Odd odd = 2; optional confluent.type.Decimal d = 3 ` + scaleOptions + `;
+			message ByIdEntry { option map_entry = true; int32 key = 1; string value = 2; }
+			message A { int32 a = 1; } message B { int32 b = 1; }
+			message Odd { option map_entry = true; int32 key = 1; string value = 2; } }`
+	table.front(func(w http.ResponseWriter) bool {
+		return json.NewEncoder(w).Encode(object{"schemaType": "PROTOBUF", "schema": text}) == nil
+	})
+	table.put(framed(1, 0, 0x0a, 2, 0x08, 7), framed(1, append(wire(2, 0, 1), 0x08, 1)...), framed(1, append(wire(2, 0, 2), 0x08, 2)...))
+	table.wantColumns("key binary, by_id <int: string>, odd [{key int, value string}], d decimal(5, 2), a int, b int")
+	table.wantRows(`{"by_id":[{"key":7,"value":""}],"odd":[]}`, `{"a":1}`, `{"b":2}`)
+}
+
+func TestAMalformedDescriptorIsRefused(t *testing.T) {
+	for name, spoil := range map[string]func(*descriptorpb.DescriptorProto){
+		"a map with no value":    func(m *descriptorpb.DescriptorProto) { m.NestedType[0].Field = m.NestedType[0].Field[:1] },
+		"an enum with no values": func(m *descriptorpb.DescriptorProto) { m.EnumType[0].Value = nil },
+		"a number used twice":    func(m *descriptorpb.DescriptorProto) { m.Field[1].Number = m.Field[0].Number },
+	} {
+		file := protodesc.ToFileDescriptorProto(link(proto3 + `message M { map<int32, int32> m = 1; E e = 2; enum E { A = 0; } }`))
+		spoil(file.MessageType[0])
+		if _, err := decode.Columns(&registry.Schema{Format: registry.Protobuf, Text: base64.StdEncoding.EncodeToString(must(proto.Marshal(file)))}); err == nil {
+			t.Errorf("%s was taken", name)
+		}
 	}
 }
 

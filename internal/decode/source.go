@@ -13,6 +13,8 @@ import (
 type source struct {
 	writer  *writer
 	payload []byte
+	// prefixed says that the bytes before the payload name the writer.
+	prefixed bool
 	// guessed says that the data may only look as if it had this writer. If it does not decode, ask again with care.
 	guessed bool
 }
@@ -39,6 +41,7 @@ func (d *Decoder) valueSource(ctx context.Context, rec *record.Record, care bool
 		}
 	case f.read(rec, shape.Value):
 		found.writer, found.payload, err = d.resolver.resolve(ctx, &f, shape.Value)
+		found.prefixed = !f.inHeader
 	default:
 		return d.unwrap(rec.Value, care), nil
 	}

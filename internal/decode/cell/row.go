@@ -18,7 +18,7 @@ const (
 	MaxDepth = 256
 	// A record may fill baseCells cells, and cellsPerByte more for each of its bytes.
 	baseCells    = 1 << 21
-	cellsPerByte = 16
+	cellsPerByte = 8
 )
 
 // ErrNeedsColumns means that the table's schema must evolve before it can hold the record.

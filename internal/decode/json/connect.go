@@ -20,6 +20,9 @@ type Unwrapper struct {
 // Unwrap returns the halves of a JSON object that has those two members and no others. schema is nil
 // where it was null, and lasts until the next call. The caller must still check that payload is JSON.
 func (u *Unwrapper) Unwrap(data []byte) (schema, payload []byte, ok bool) {
+	if len(data) > 2 && data[1] == '"' && data[2] != 's' && data[2] != 'p' {
+		return nil, nil, false
+	}
 	if len(u.prefix) > 0 && bytes.HasPrefix(data, u.prefix) && data[len(data)-1] == '}' {
 		return u.schema, data[len(u.prefix) : len(data)-1], true
 	}

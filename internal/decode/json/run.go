@@ -83,6 +83,10 @@ func (p *program) rescue(pos int) int {
 }
 
 func (p *program) long(n *node, pos int, v *column.Vector) int {
+	if size, end := accumulate(p.data, pos, 0); uint(end-pos-1) < longDigits && (p.data[pos] != '0' || end == pos+1) && !continuesNumber(p.at(end)) {
+		v.AppendInt(int64(size))
+		return end
+	}
 	var parsed number
 	end := p.number(pos, &parsed)
 	if end < 0 {
@@ -132,6 +136,10 @@ func (p *program) object(n *node, pos int, columns []*column.Vector, slot int) i
 		}
 		if len(row.Rescued) != mark {
 			p.label(mark, key)
+		}
+		if pos+1 < len(data) && data[pos] == ',' && data[pos+1] == '"' {
+			pos++
+			continue
 		}
 		switch pos = p.space(pos); p.at(pos) {
 		case ',':

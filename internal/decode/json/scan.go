@@ -81,6 +81,8 @@ func (s *scanner) literal(pos int, word string) int {
 
 func startsNumber(c byte) bool { return c-'0' <= 9 || c == '-' }
 
+func continuesNumber(c byte) bool { return c == '.' || c|0x20 == 'e' }
+
 // skip checks a value and passes over it.
 func (s *scanner) skip(pos int) int {
 	switch c := s.at(pos); {

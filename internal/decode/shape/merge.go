@@ -12,6 +12,9 @@ import (
 // ErrNotEnvelope is the fault of a value that should be a Debezium change event and is not.
 var ErrNotEnvelope = errors.New("it is not a Debezium change event, which has `op` and a struct `after`")
 
+// maxTableColumns bounds a table even where each record brings a schema of its own.
+const maxTableColumns = 10_000
+
 // AfterName is the member of a Debezium change event that holds the row.
 const AfterName = "after"
 
@@ -54,6 +57,7 @@ type Merged struct {
 }
 
 // Merge adds to a copy of schema what a writer's type needs.
+// Any error but an *IncompatibleError makes that writer's records bad ones.
 func Merge(schema column.Schema, root *Type, rules Rules) (Merged, error) {
 	merged := Merged{Schema: schema.Clone()}
 	// A pass that changes the schema moves columns, so only one that changes nothing gives the binding.
@@ -66,6 +70,9 @@ func Merge(schema column.Schema, root *Type, rules Rules) (Merged, error) {
 		if !m.changed {
 			merged.Binding = binding
 			return merged, nil
+		}
+		if !rules.Verbatim && Width(&column.Field{Fields: merged.Schema.Fields})-1 > maxTableColumns {
+			return Merged{}, fmt.Errorf("its schema would take the table past %d columns", maxTableColumns)
 		}
 		merged.Changed = true
 		Arrange(&merged.Schema)
