@@ -143,7 +143,9 @@ def test_spark(table, spark):
         if table.shape == "narrow":
             # A query takes Spark a second, so each type gets one.
             for name, value, rows in {frame.schema[e[0]].dataType.typeName(): e for e in table.extremes()}.values():
-                typed = lit(str(value) if isinstance(value, date | Decimal) else value).cast(frame.schema[name].dataType)
+                typed = lit(str(value) if isinstance(value, date | Decimal) else value).cast(
+                    frame.schema[name].dataType
+                )
                 assert frame.where(col(name) == typed).count() == rows, (source, name, value)
 
 

@@ -34,7 +34,7 @@ var causes = map[string]error{
 
 func classify(err error) error {
 	cause := causes[errorCode(err)]
-	if status := response(err).StatusCode; cause == nil && (status == http.StatusUnauthorized || status == http.StatusForbidden) {
+	if status, _ := answerTo(err); cause == nil && (status == http.StatusUnauthorized || status == http.StatusForbidden) {
 		cause = storage.ErrDenied
 	}
 	if cause == nil {
@@ -50,16 +50,16 @@ func errorCode(err error) string {
 	return ""
 }
 
-// response gives the answer that an error came from, or an empty one.
-func response(err error) *http.Response {
+// answerTo gives the status and headers of the answer that an error came from, if there was one.
+func answerTo(err error) (status int, header http.Header) {
 	if failed, ok := errors.AsType[*transport.ResponseError](err); ok && failed.Response != nil && failed.Response.Response != nil {
-		return failed.Response.Response
+		return failed.Response.StatusCode, failed.Response.Header
 	}
-	return &http.Response{}
+	return 0, nil
 }
 
 func isRefusal(err error) bool {
-	status := response(err).StatusCode
+	status, _ := answerTo(err)
 	return status >= http.StatusMultipleChoices && status < http.StatusInternalServerError
 }
 
@@ -67,9 +67,9 @@ var regionName = regexp.MustCompile(`^[a-z0-9-]+$`)
 
 // regionNamedBy gives the bucket's region, if the error is S3's answer to a request sent to another.
 func regionNamedBy(err error) string {
-	answer := response(err)
-	region := answer.Header.Get("X-Amz-Bucket-Region")
-	if (answer.StatusCode == http.StatusMovedPermanently || answer.StatusCode == http.StatusBadRequest) && regionName.MatchString(region) {
+	status, header := answerTo(err)
+	region := header.Get("X-Amz-Bucket-Region")
+	if (status == http.StatusMovedPermanently || status == http.StatusBadRequest) && regionName.MatchString(region) {
 		return region
 	}
 	return ""
