@@ -6,7 +6,7 @@ import (
 )
 
 func init() {
-	register(WriteEntity{}, PurgeEntity{}, EntityWritten{}, EntitySynced{}, EntityPurged{}, EntityKept{})
+	register(WriteEntity{}, WriteAndErase{}, PurgeEntity{}, EntityWritten{}, EntitySynced{}, EntityPurged{}, EntityKept{})
 }
 
 const maxNamedReferrers = 5
@@ -32,8 +32,6 @@ func (r Revision) Secrets() []string {
 // WriteEntity stores an entity's next revision: it makes, changes, soft-deletes or restores it.
 type WriteEntity struct {
 	Revision
-	// Erase lists what the vault held for the revision before, and need no longer.
-	Erase []string `json:"erase,omitempty"`
 	// NewVersion is false for a change that makes none, such as of sample data.
 	NewVersion bool `json:"new_version"`
 }
@@ -46,9 +44,12 @@ func Rewrite(current *Entity, next Revision) Command {
 		return nil
 	case current == nil:
 		return WriteEntity{Revision: next, NewVersion: true}
-	default:
-		return WriteEntity{Revision: next, NewVersion: next.Version != current.Version, Erase: itemsNotIn(current.Secrets(), next.Secrets())}
 	}
+	command := WriteEntity{Revision: next, NewVersion: next.Version != current.Version}
+	if replaced := itemsNotIn(current.Secrets(), next.Secrets()); len(replaced) > 0 {
+		return WriteAndErase{command, replaced}
+	}
+	return command
 }
 
 // Type implements Change.
@@ -90,6 +91,15 @@ func (c WriteEntity) Outcome() Event {
 	}
 	return event
 }
+
+// WriteAndErase is a WriteEntity that leaves values in the vault with nothing that refers to them.
+type WriteAndErase struct {
+	WriteEntity
+	Erase []string `json:"erase"`
+}
+
+// Type implements Change.
+func (WriteAndErase) Type() string { return "tarn.entity.write-and-erase.v1" }
 
 // EntityWritten reports a change that somebody asked for.
 type EntityWritten struct {

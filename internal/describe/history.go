@@ -11,8 +11,12 @@ import (
 	"tarn/events"
 )
 
-// Latest names an entity's current version.
-const Latest = "latest"
+const (
+	// Latest names an entity's current version.
+	Latest = "latest"
+	// Written is Latest to Pin, provided that the schema is not a copy of the registry's.
+	Written = "written"
+)
 
 // Versions returns every version of an entity, newest first.
 func Versions(ctx context.Context, log *events.Log, entity *domain.Entity) ([]*domain.Entity, error) {
@@ -79,7 +83,13 @@ func Pin(ctx context.Context, log *events.Log, state domain.State, cluster, topi
 	if entry.Deleted != "" {
 		return nil, domain.Refuse(domain.Invalid, "the catalog entry %s is deleted; restore it first", entry.FQN())
 	}
-	chosen, err := Version(ctx, log, entry, strings.ToLower(strings.TrimSpace(version)))
+	if version = strings.ToLower(strings.TrimSpace(version)); version == Written {
+		if schema := entry.Content.MessageSchema; schema != nil && entry.Observed != nil && schemaDigest(schema.Text) == entry.Observed.Schema {
+			return nil, domain.Refuse(domain.Invalid, "the schema of the catalog entry %s is a copy of the registry's", entry.FQN())
+		}
+		version = Latest
+	}
+	chosen, err := Version(ctx, log, entry, version)
 	if err != nil {
 		return nil, err
 	}

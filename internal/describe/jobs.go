@@ -18,7 +18,8 @@ func Register(runner *jobs.Runner, vault *secrets.Vault) {
 		}
 		return nil
 	}
-	jobs.Handle(runner, func(ctx context.Context, _ *jobs.Attempt, command domain.WriteEntity) (domain.Event, error) {
+	jobs.Confirm(runner, domain.WriteEntity.Outcome)
+	jobs.Handle(runner, func(ctx context.Context, _ *jobs.Attempt, command domain.WriteAndErase) (domain.Event, error) {
 		return command.Outcome(), erase(ctx, command.Erase)
 	})
 	jobs.Handle(runner, func(ctx context.Context, _ *jobs.Attempt, command domain.PurgeEntity) (domain.Event, error) {

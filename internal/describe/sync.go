@@ -15,10 +15,6 @@ import (
 )
 
 const (
-	// The pause between full passes is a multiple of what the last one took, so a large cluster is asked less often.
-	minPause    = 5 * time.Second
-	maxPause    = 5 * time.Minute
-	pauseFactor = 20
 	// gatherTime lets a burst of changed topics share one pass.
 	gatherTime = 200 * time.Millisecond
 	// doubtPause is the time between the two looks that a missing topic gets.
@@ -50,8 +46,8 @@ func NewSyncer(service ClusterService, cluster *kafka.Cluster, projection *proje
 	}
 }
 
-// Run makes a full pass from time to time, and a quick one over each topic that is touched, until ctx ends.
-func (s *Syncer) Run(ctx context.Context) error {
+// Run makes full passes with this pause between them, and a quick one over each topic that is touched, until ctx ends.
+func (s *Syncer) Run(ctx context.Context, interval time.Duration) error {
 	var failing bool
 	var recheck <-chan time.Time
 	for full := time.After(0); ; {
@@ -70,7 +66,6 @@ func (s *Syncer) Run(ctx context.Context) error {
 		if full != nil && len(names) == 0 {
 			continue
 		}
-		started := time.Now()
 		passCtx, cancel := context.WithTimeout(ctx, passTimeout)
 		err := s.Pass(passCtx, names)
 		cancel()
@@ -78,20 +73,12 @@ func (s *Syncer) Run(ctx context.Context) error {
 			s.logger.Warn("the catalog may be behind this cluster", "error", err)
 		}
 		if full == nil {
-			failing, full = err != nil, time.After(pauseAfter(time.Since(started), err))
+			failing, full = err != nil, time.After(interval)
 		}
 		if recheck = nil; len(s.missed) > 0 && err == nil {
 			recheck = time.After(doubtPause)
 		}
 	}
-}
-
-func pauseAfter(took time.Duration, err error) time.Duration {
-	if err != nil {
-		// A pass that waited for a dead server says nothing of the cluster's size.
-		return min(max(minPause, took), maxPause)
-	}
-	return min(max(minPause, pauseFactor*took), maxPause)
 }
 
 func sleep(ctx context.Context, duration time.Duration) {

@@ -47,7 +47,7 @@ func workOnEntries(_ context.Context, w *Worker) error {
 		after := w.Projection.Current().Sequence()
 		tasks := []Task{func(ctx context.Context) error { return describe.FollowTopics(ctx, w.Log, after, syncers) }}
 		for _, syncer := range syncers {
-			tasks = append(tasks, syncer.Run)
+			tasks = append(tasks, func(ctx context.Context) error { return syncer.Run(ctx, w.Settings.DiscoveryInterval) })
 		}
 		return together(tasks...)(ctx)
 	})
