@@ -3,12 +3,14 @@ package openmetadata
 import (
 	"bytes"
 	"encoding/json"
+	"reflect"
 	"regexp"
 
 	jsonpatch "github.com/evanphx/json-patch/v5"
 
 	"tarn/domain"
 	"tarn/internal/api"
+	"tarn/internal/guard"
 )
 
 const maxPatchOperations = 2000
@@ -71,19 +73,23 @@ func (h handler) patch(r *api.Request) error {
 
 // applyPatch returns the patched entity as a request.
 func (h handler) applyPatch(patch jsonpatch.Patch, entity *EntityReply) (*EntityRequest, error) {
-	var before, after map[string]json.RawMessage
-	if err := json.Unmarshal(encode(entity), &before); err != nil {
+	var before, after map[string]any
+	if err := api.DecodeJSON(encode(entity), "", &before, false); err != nil {
 		return nil, err
 	}
 	// An object that is absent can be added to all the same.
 	for _, name := range []string{"extension", "topicConfig", "messageSchema", "lifeCycle"} {
 		if h.has(name) && before[name] == nil {
-			before[name] = json.RawMessage("{}")
+			before[name] = map[string]any{}
 		}
 	}
 	options := jsonpatch.NewApplyOptions()
 	options.SupportNegativeIndices, options.AccumulatedCopySizeLimit = false, api.MaxBodyBytes
-	patched, err := patch.ApplyWithOptions(encode(before), options)
+	var patched []byte
+	err := guard.Call(func() (err error) {
+		patched, err = patch.ApplyWithOptions(encode(before), options)
+		return err
+	})
 	if err != nil {
 		return nil, domain.Refuse(domain.Invalid, "the patch does not apply to %s %s: %.300v", h.noun, entity.FullyQualifiedName, err)
 	}
@@ -94,7 +100,7 @@ func (h handler) applyPatch(patch jsonpatch.Patch, entity *EntityReply) (*Entity
 		return nil, err
 	}
 	for _, name := range fixedAttributes {
-		if (before[name] != nil || after[name] != nil) && !jsonpatch.Equal(before[name], after[name]) {
+		if !reflect.DeepEqual(before[name], after[name]) {
 			return nil, domain.InvalidField(name, "a patch cannot change the attribute %s", name)
 		}
 	}

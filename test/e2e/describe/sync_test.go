@@ -190,11 +190,13 @@ func TestASlowSyncerDoesNotUndoALaterLook(t *testing.T) {
 	m.create("orders", nil)
 	m.pass()
 	must(m.admin.UpdatePartitions(t.Context(), 3, "orders"))
+	var first atomic.Bool
 	paused, resume, ended := make(chan struct{}), make(chan struct{}), make(chan error)
 	m.Kafka.Cluster.ControlKey(kmsg.DescribeConfigs.Int16(), func(kmsg.Request) (kmsg.Response, error, bool) {
-		m.Kafka.Cluster.DropControl()
-		close(paused)
-		m.Kafka.Cluster.SleepControl(func() { <-resume })
+		if first.CompareAndSwap(false, true) {
+			close(paused)
+			m.Kafka.Cluster.SleepControl(func() { <-resume })
+		}
 		return nil, nil, false
 	})
 	slowCluster := m.cluster
