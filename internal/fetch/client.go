@@ -96,11 +96,11 @@ func (c *Client) broker(id int32) *broker {
 // at once. It never stops it, or readers that hang would starve the rest.
 func (c *Client) holdBack() {
 	c.mu.Lock()
-	excess := time.Duration(c.buffered / clientPrefetch)
+	excess := c.buffered / clientPrefetch
 	c.mu.Unlock()
 	if excess > 1 {
 		select {
-		case <-time.After(min(excess*excess*activePoll/4, time.Second)):
+		case <-time.After(min(time.Duration(excess*excess)*activePoll/4, time.Second)):
 		case <-c.ctx.Done():
 		}
 	}
