@@ -134,9 +134,16 @@ func without[T any](items []T, drop func(T) bool) []T {
 // TableProgress is a table's latest figures. It changes too often for the log, and travels in the feed.
 type TableProgress struct {
 	Rows int64 `json:"rows"`
+	// Files and Bytes count the live data files.
+	Files int64 `json:"files"`
+	Bytes int64 `json:"bytes"`
+	// SnapshotID is the current Iceberg snapshot. It is a string in JSON, where not every reader has 64 bits.
+	SnapshotID int64 `json:"snapshot_id,string,omitempty"`
 	// Lag counts the offsets that are in the topic and not yet committed to the table.
 	Lag            int64 `json:"lag"`
 	SkippedRecords int64 `json:"skipped_records"`
+	// BehindSince is when a worker first saw the oldest record that is not yet committed.
+	BehindSince time.Time `json:"behind_since,omitzero"`
 	// LostOffsets counts the offsets that Kafka removed before they were read.
 	LostOffsets  int64     `json:"lost_offsets"`
 	LastCommitAt time.Time `json:"last_commit_at,omitzero"`

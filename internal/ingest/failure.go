@@ -58,6 +58,9 @@ func FailureOf(err error) *domain.TableFailure {
 	case storage.NeedsOperator(err):
 		return mend(domain.FailureStorage, "Check that the table's bucket or folder exists, "+
 			"and that Tarn may list, read, write and delete there. "+selfHealing)
+	case errors.Is(err, storage.ErrNotFound):
+		return mend(domain.FailureStorage, "A file of the table is missing. Check that all workers see the same storage, "+
+			"and restore the file if something other than Tarn deleted it. "+selfHealing)
 	default:
 		return nil
 	}

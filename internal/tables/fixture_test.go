@@ -118,6 +118,7 @@ type worker struct {
 	*node
 	*tables.Supervisor
 	stop    func()
+	ended   chan error
 	onWrite atomic.Pointer[func(url string) error]
 }
 
@@ -164,7 +165,7 @@ func (s hookedStore) PutIfAbsent(ctx context.Context, name string, data []byte) 
 }
 
 func (f *fixture) worker(adjust ...func(*tables.Config)) *worker {
-	w := &worker{node: f.connect()}
+	w := &worker{node: f.connect(), ended: make(chan error, 1)}
 	clusters := must(kafka.Connect(config.File{Clusters: []config.Cluster{{ID: clusterID, Brokers: f.broker.Addrs()}}}))
 	f.Cleanup(clusters.Close)
 	clusters.All[0].Schemas = f.registry
@@ -175,7 +176,8 @@ func (f *fixture) worker(adjust ...func(*tables.Config)) *worker {
 			store, err := storage.OpenFolder(ctx, where.Path, storage.Access{})
 			return hookedStore{store, w}, err
 		},
-		Logger: f.logger, CommitInterval: 50 * time.Millisecond, Patience: 200 * time.Millisecond,
+		Warehouse: must(storage.OpenFolder(f.ctx, "file://"+f.warehouse, storage.Access{})),
+		Logger:    f.logger, CommitInterval: 50 * time.Millisecond, Patience: 200 * time.Millisecond,
 		Heartbeat: 200 * time.Millisecond, ScratchDir: f.TempDir(),
 	}
 	for _, change := range adjust {
@@ -184,7 +186,10 @@ func (f *fixture) worker(adjust ...func(*tables.Config)) *worker {
 	w.Supervisor = must(tables.New(settings))
 	runner := jobs.NewRunner(projections.NewID(), w.js, w.projection, f.logger, jobs.Config{FirstBackoff: 20 * time.Millisecond})
 	w.HandleJobs(runner)
-	stopJobs, stopTables := f.background(runner.Run), f.background(w.Run)
+	stopJobs, stopTables := f.background(runner.Run), f.background(func(ctx context.Context) error {
+		w.ended <- w.Run(ctx)
+		return nil
+	})
 	w.stop = func() { stopTables(); stopJobs() }
 	return w
 }

@@ -37,7 +37,8 @@ type keeper struct {
 	mu   sync.Mutex
 	head head.Head
 	// ends is nil until the end of every partition is known.
-	ends map[int32]int64
+	ends    map[int32]int64
+	backlog backlog
 
 	published  *domain.TableProgress
 	mirrored   map[int32]int64
@@ -52,11 +53,11 @@ func newKeeper(r *runner, opened *lake.Table, cluster ingest.Cluster) *keeper {
 	watch := k.add(chore{name: "watching the topic", do: k.watchTopic, period: min(max(10*interval, time.Second), time.Minute)})
 	k.onHead = append([]*chore{progress, mirror}, k.addFormatChores()...)
 	// A busy topic's end moves all the time, so lag alone is published only twice in a commit interval.
-	lag := k.add(chore{
+	pacer := k.add(chore{
 		name: "pacing lag", do: func(context.Context) error { progress.wake(); return nil },
 		gap: min(r.commitInterval(), interval) / 2, period: time.Hour,
 	})
-	k.onEnds, k.onPartitions = []*chore{lag}, []*chore{progress, watch}
+	k.onEnds, k.onPartitions = []*chore{pacer}, []*chore{progress, watch}
 	// A lone shard tells the keeper all this as it goes.
 	if r.table.Suspended {
 		k.add(chore{name: "measuring lag", do: k.poll, period: min(max(interval, shardedPoll), time.Minute)})
@@ -129,12 +130,16 @@ func (k *keeper) sawHead(h head.Head) {
 func (k *keeper) sawEnds(ends map[int32]int64) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	if k.ends == nil || len(ends) != len(k.ends) {
+	switch {
+	case k.ends == nil || len(ends) != len(k.ends):
 		wakeAll(k.onPartitions)
-	} else if !maps.Equal(ends, k.ends) {
+	case maps.Equal(ends, k.ends):
+		return
+	default:
 		wakeAll(k.onEnds)
 	}
 	k.ends = ends
+	k.backlog.see(ends, time.Now().UTC())
 }
 
 func (k *keeper) seen() (head.Head, map[int32]int64) {

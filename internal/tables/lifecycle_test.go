@@ -28,8 +28,8 @@ func TestTableRunsPausesAndReportsProgress(t *testing.T) {
 	rowsAndLag := func() any { return [2]int64{orders.progress().Rows, orders.progress().Lag} }
 	f.eventually("progress", [2]int64{40, 0}, rowsAndLag)
 	orders.holds(span(0, 40)...)
-	if orders.progress().LastCommitAt.IsZero() {
-		t.Error("no time of the last commit")
+	if p := orders.progress(); p.LastCommitAt.IsZero() || !p.BehindSince.IsZero() || p.Files == 0 || p.Bytes == 0 || p.SnapshotID == 0 {
+		t.Errorf("%+v", p)
 	}
 	f.eventually("mirrored offset", int64(30), func() any {
 		offsets, _ := kadm.NewClient(f.kafka).FetchOffsets(f.ctx, orders.progress().ConsumerGroup)
@@ -40,6 +40,9 @@ func TestTableRunsPausesAndReportsProgress(t *testing.T) {
 	orders.pause()
 	orders.send(0, numbers(40, 45)...)
 	f.eventually("progress while paused", [2]int64{40, 5}, rowsAndLag)
+	if p := orders.progress(); p.BehindSince.Before(p.LastCommitAt) {
+		t.Errorf("%+v", p)
+	}
 	orders.resume()
 	f.eventually("progress", [2]int64{45, 0}, rowsAndLag)
 	orders.holds(span(0, 45)...)

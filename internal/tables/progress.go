@@ -16,15 +16,16 @@ import (
 func ConsumerGroup(tableID string) string { return "tarn-" + tableID }
 
 func (k *keeper) progress() (progress domain.TableProgress, known bool) {
-	h, ends := k.seen()
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	h := &k.head
 	progress = domain.TableProgress{
-		Rows: h.Rows, SkippedRecords: h.Counters[ingest.SkippedRecords], LostOffsets: h.Counters[ingest.LostOffsets],
+		Rows: h.Rows, Files: h.Files, Bytes: h.Bytes, SnapshotID: h.SnapshotID,
+		Lag: lag(k.ends, h.Offsets), BehindSince: k.backlog.since(h.Offsets),
+		SkippedRecords: h.Counters[ingest.SkippedRecords], LostOffsets: h.Counters[ingest.LostOffsets],
 		LastCommitAt: h.CommittedAt, ConsumerGroup: ConsumerGroup(k.table.ID),
 	}
-	for partition, end := range ends {
-		progress.Lag += max(end-h.Offsets[partition], 0)
-	}
-	return progress, h.Version > 0 && ends != nil
+	return progress, h.Version > 0 && k.ends != nil
 }
 
 func (k *keeper) publishProgress(ctx context.Context) error {

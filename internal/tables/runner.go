@@ -115,6 +115,13 @@ func (s *Supervisor) open(ctx context.Context, state domain.State, table *domain
 	if topic := domain.Get[domain.Topic](state, domain.TopicRef(table.Cluster, table.Topic)); topic != nil && topic.Provisioning {
 		return nil, cluster, errProvisioning
 	}
+	select {
+	case <-s.admitted:
+	case <-s.stopped:
+		return nil, cluster, errors.New("this worker is stopping")
+	case <-ctx.Done():
+		return nil, cluster, errors.New("this worker is waiting for the warehouse")
+	}
 	store, err := s.config.Storage(ctx, table.Layout.Storage)
 	if err != nil {
 		return nil, cluster, fmt.Errorf("open the table's storage: %w", err)

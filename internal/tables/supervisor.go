@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
+	"golang.org/x/sync/errgroup"
 
 	"tarn/domain"
 	"tarn/events"
@@ -41,6 +42,8 @@ type Config struct {
 	Heads      *head.Store
 	Clusters   []*kafka.Cluster
 	Fetch      fetch.Config
+	// Warehouse is Managed storage, which all workers must share.
+	Warehouse storage.Store
 	// Storage opens a table's folder.
 	Storage func(ctx context.Context, where domain.TableStorage) (storage.Store, error)
 	Logger  *slog.Logger
@@ -69,6 +72,9 @@ type Supervisor struct {
 	member   *assign.Member
 	clusters map[string]ingest.Cluster
 	upkeeps  chan struct{}
+	// admitted closes once this worker has shown that it shares the warehouse.
+	admitted chan struct{}
+	stopped  chan struct{}
 	running  sync.WaitGroup
 
 	mu sync.Mutex
@@ -92,6 +98,8 @@ func New(config Config) (*Supervisor, error) {
 			ID: id, Replicas: config.Replicas, Heartbeat: config.Heartbeat, Logger: config.Logger,
 		}),
 		upkeeps:  make(chan struct{}, upkeepSlots),
+		admitted: make(chan struct{}),
+		stopped:  make(chan struct{}),
 		runners:  map[string][]*runner{},
 		clusters: map[string]ingest.Cluster{},
 	}
@@ -123,13 +131,23 @@ func (s *Supervisor) cluster(id string) (ingest.Cluster, error) {
 // Run keeps tables running until ctx ends. Then it commits what they have read and hands
 // them to other workers, for which NATS, Kafka and the projection must still be there.
 func (s *Supervisor) Run(ctx context.Context) error {
+	defer close(s.stopped)
 	defer s.disconnect()
 	if err := keyindex.RemoveAbandoned(s.config.ScratchDir); err != nil {
 		s.config.Logger.Warn("key indexes of earlier runs were not removed", "error", err)
 	}
-	if !s.catchUp(ctx) {
-		return nil
+	defer s.leaveWarehouse(ctx)
+	if err := s.enterWarehouse(ctx); err != nil || !s.catchUp(ctx) {
+		return err
 	}
+	close(s.admitted)
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() error { return s.recheckWarehouse(ctx) })
+	s.supervise(ctx)
+	return group.Wait()
+}
+
+func (s *Supervisor) supervise(ctx context.Context) {
 	work, leave := context.WithCancel(context.WithoutCancel(ctx))
 	var membership sync.WaitGroup
 	membership.Go(func() { s.member.Run(work) })
@@ -151,7 +169,6 @@ func (s *Supervisor) Run(ctx context.Context) error {
 	}
 	s.mu.Unlock()
 	s.running.Wait()
-	return nil
 }
 
 // catchUp keeps a worker that is still reading the log from running tables as they once were.

@@ -2,6 +2,8 @@ package tables_test
 
 import (
 	"fmt"
+	"os"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -9,6 +11,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"tarn/domain"
+	"tarn/internal/storage"
 	"tarn/internal/tables"
 )
 
@@ -91,4 +94,56 @@ func TestShortMemoryCommitsEarly(t *testing.T) {
 		table.awaitPhase(domain.TableRunningPhase)
 	}
 	f.eventually("within the budget", true, func() any { return w.BufferedBytes() <= memory/8 })
+}
+
+func TestHangingTablesStarveNoOther(t *testing.T) {
+	t.Parallel()
+	f := setup(t)
+	w := f.worker(func(c *tables.Config) { c.Memory = 8 << 20 })
+	sound, thaw := f.topic("sound", 1).create(), make(chan struct{})
+	defer close(thaw)
+	var hanging []*table
+	for i := range 3 {
+		hanging = append(hanging, f.topic(fmt.Sprint("hanging", i), 1).create())
+	}
+	w.intercept(func(url string) error {
+		if !strings.Contains(url, sound.ID) {
+			<-thaw
+		}
+		return nil
+	})
+	for _, table := range hanging {
+		table.send(0, slices.Repeat([]string{fmt.Sprintf(`{"text":%q}`, strings.Repeat("x", 10_000))}, 300)...)
+	}
+	f.eventually("all memory for rows held", true, func() any { return w.BufferedBytes() > 1<<20 })
+	sound.send(0, numbers(0, 100)...)
+	sound.settle()
+	sound.holds(span(0, 100)...)
+}
+
+func TestWorkerWithAnotherWarehouseDoesNotStart(t *testing.T) {
+	t.Parallel()
+	f := setup(t)
+	in := func(folder string) func(*tables.Config) {
+		return func(c *tables.Config) {
+			c.Warehouse = must(storage.OpenFolder(f.ctx, "file://"+folder, storage.Access{}))
+		}
+	}
+	first := f.worker()
+	table := f.topic("orders", 1).create()
+	f.eventually("shards", 1, func() any { return first.Shards() })
+	otherMount := t.TempDir() + "/link"
+	f.check(os.Symlink(f.warehouse, otherMount))
+	for folder, cause := range map[string]string{t.TempDir(): "lacks what running worker", otherMount: "is file://" + f.warehouse} {
+		stranger := f.worker(in(folder))
+		if err := <-stranger.ended; err == nil || !strings.Contains(err.Error(), "--warehouse") || !strings.Contains(err.Error(), cause) {
+			t.Errorf("%s: %v", folder, err)
+		}
+		stranger.stop()
+	}
+
+	first.kill()
+	f.worker(in(t.TempDir()))
+	table.send(0, numbers(0, 2)...)
+	table.settle()
 }

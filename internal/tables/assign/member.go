@@ -11,6 +11,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"strings"
 	"sync"
 	"time"
 
@@ -105,6 +106,33 @@ func (m *Member) Workers() int {
 	defer m.mu.Unlock()
 	return len(m.live)
 }
+
+// Heartbeats gives, for each worker heard of lately, a number that grows with each of its heartbeats. It needs no Run.
+func (m *Member) Heartbeats(ctx context.Context) (map[string]uint64, error) {
+	ctx, cancel := context.WithTimeout(ctx, deadAfter*time.Second)
+	defer cancel()
+	bucket, err := m.js.KeyValue(ctx, m.config.Bucket)
+	if errors.Is(err, jetstream.ErrBucketNotFound) {
+		return nil, nil
+	} else if err != nil {
+		return nil, fmt.Errorf("open the workers' bucket: %w", err)
+	}
+	watcher, err := bucket.Watch(ctx, workerPrefix+"*", jetstream.IgnoreDeletes())
+	if err != nil {
+		return nil, fmt.Errorf("list the workers: %w", err)
+	}
+	beats := map[string]uint64{}
+	for entry := range watcher.Updates() {
+		if entry == nil {
+			return beats, nil
+		}
+		beats[strings.TrimPrefix(entry.Key(), workerPrefix)] = entry.Revision()
+	}
+	return nil, errors.New("list the workers: NATS did not answer")
+}
+
+// ProofTime is long enough for any live worker to have sent a heartbeat.
+func (m *Member) ProofTime() time.Duration { return (deadAfter - settleFor) * m.config.Heartbeat }
 
 // Run takes part until ctx ends, and then leaves, so that others take over at once.
 func (m *Member) Run(ctx context.Context) {

@@ -216,3 +216,16 @@ func BenchmarkQuietTables(tb *testing.B) {
 	b.ReportMetric(quiet.peakMiB, "quiet-MiB")
 	b.ReportMetric(quiet.cpuSeconds/quiet.seconds, "quiet-cores")
 }
+
+// BenchmarkBusyTables measures a worker that starts with a backlog in each of many tables.
+func BenchmarkBusyTables(tb *testing.B) {
+	b := newBench(tb)
+	tables, records := *tableCount/5, 0
+	for i := range tables {
+		records += b.load(fmt.Sprint("busy-", i), 2, *keyCount/2/tables, false)
+		b.tarn.CreateTable(fmt.Sprint("busy-", i), nil).Want(http.StatusAccepted)
+	}
+	b.report("all", records, b.startWorker().watch(time.Second, func(metrics map[string]float64) bool {
+		return metrics["tarn_table_rows"] == float64(records)
+	}))
+}
