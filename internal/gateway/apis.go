@@ -47,7 +47,7 @@ func init() {
 
 		kmsg.FindCoordinator:        serve(0, 3, (*session).findCoordinator),
 		kmsg.JoinGroup:              serve(0, 8, (*session).joinGroup),
-		kmsg.SyncGroup:              serve(0, 5, (*session).syncGroup),
+		kmsg.SyncGroup:              serve(0, 4, (*session).syncGroup), // 5 demands fields that older clients do not send
 		kmsg.Heartbeat:              serve(0, 4, (*session).heartbeat),
 		kmsg.LeaveGroup:             serve(0, 5, (*session).leaveGroup),
 		kmsg.ConsumerGroupHeartbeat: serve(0, 1, (*session).consumerGroupHeartbeat),
@@ -82,7 +82,9 @@ func init() {
 // upstreamVersions caps what the gateway sends to Kafka at what it serves.
 func upstreamVersions() *kversion.Versions {
 	versions := kversion.Stable()
-	for _, key := range []kmsg.Key{kmsg.Fetch, kmsg.ListOffsets, kmsg.JoinGroup, kmsg.OffsetCommit, kmsg.OffsetFetch, kmsg.DescribeGroups, kmsg.ConsumerGroupHeartbeat} {
+	for _, key := range []kmsg.Key{
+		kmsg.Fetch, kmsg.ListOffsets, kmsg.JoinGroup, kmsg.SyncGroup, kmsg.OffsetCommit, kmsg.OffsetFetch, kmsg.DescribeGroups, kmsg.ConsumerGroupHeartbeat,
+	} {
 		versions.SetMaxKeyVersion(key.Int16(), apis[key].maxVersion)
 	}
 	return versions

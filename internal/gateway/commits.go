@@ -56,6 +56,8 @@ func (s *session) offsetCommit(ctx context.Context, request *kmsg.OffsetCommitRe
 		switch {
 		case failure != 0 || !answered:
 			code = cmp.Or(failure, kerr.UnknownServerError.Code)
+		case code == kerr.GroupIDNotFound.Code && request.Version < 9:
+			code = kerr.IllegalGeneration.Code // as a broker tells such a client
 		case p.isView && code == kerr.UnknownTopicOrPartition.Code:
 			code = kerr.CoordinatorLoadInProgress.Code // a worker has yet to make or grow the placeholder; clients retry this
 		}

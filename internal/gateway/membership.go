@@ -55,10 +55,7 @@ func (s *session) syncGroup(ctx context.Context, request *kmsg.SyncGroupRequest)
 	if code != 0 {
 		return &kmsg.SyncGroupResponse{ErrorCode: code}, nil
 	}
-	upstream := &kmsg.SyncGroupRequest{
-		Group: group, Generation: request.Generation, MemberID: request.MemberID, InstanceID: request.InstanceID,
-		ProtocolType: request.ProtocolType, Protocol: request.Protocol,
-	}
+	upstream := &kmsg.SyncGroupRequest{Group: group, Generation: request.Generation, MemberID: request.MemberID, InstanceID: request.InstanceID}
 	for _, member := range request.GroupAssignment {
 		upstream.GroupAssignment = append(upstream.GroupAssignment,
 			kmsg.SyncGroupRequestGroupAssignment{MemberID: member.MemberID, MemberAssignment: renameAssignment(member.MemberAssignment, s.nameInGroups)})
