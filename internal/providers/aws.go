@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/http"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -33,22 +32,21 @@ func newS3(settings aws.Config) *s3.Client {
 }
 
 // bucketRegion asks a bucket for its region. S3 names it even in a redirect or a refusal; other servers may answer with none.
-func bucketRegion(ctx context.Context, access storage.Access, bucket string) (region string, answered bool) {
+func bucketRegion(ctx context.Context, access storage.Access, bucket string) string {
 	ctx, cancel := context.WithTimeout(ctx, regionTimeout)
 	defer cancel()
 	settings, err := awsconfig.Load(ctx, access)
 	if err != nil {
-		return "", false
+		return ""
 	}
 	reply, err := newS3(settings).HeadBucket(ctx, &s3.HeadBucketInput{Bucket: &bucket})
 	if err == nil {
-		return aws.ToString(reply.BucketRegion), true
+		return aws.ToString(reply.BucketRegion)
 	}
 	if refusal, ok := errors.AsType[*smithyhttp.ResponseError](err); ok && refusal.Response != nil && refusal.Response.Response != nil {
-		region = refusal.Response.Header.Get("X-Amz-Bucket-Region")
-		return region, region != "" || refusal.HTTPStatusCode() == http.StatusForbidden
+		return refusal.Response.Header.Get("X-Amz-Bucket-Region")
 	}
-	return "", false
+	return ""
 }
 
 func validateAWS(ctx context.Context, access storage.Access) error {

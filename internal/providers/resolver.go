@@ -116,7 +116,6 @@ func (r *Resolver) Locate(ctx context.Context, provider *domain.ProviderIntegrat
 		return where, err
 	}
 	where.Path = fmt.Sprintf("s3://%s/%s", where.Bucket, folder)
-	region, _ := bucketRegion(ctx, access, where.Bucket)
-	where.Region = cmp.Or(region, access.Region, DefaultRegion(ctx))
+	where.Region = cmp.Or(bucketRegion(ctx, access, where.Bucket), access.Region, DefaultRegion(ctx))
 	return where, nil
 }

@@ -5,14 +5,10 @@ import (
 	"context"
 	"iter"
 	"sync/atomic"
-	"time"
 
 	"tarn/domain"
 	"tarn/internal/storage"
 )
-
-// regionGuessTime is how long a store goes by a region that its bucket has not confirmed.
-const regionGuessTime = 30 * time.Second
 
 // followingStore opens its bucket again when the provider integration changes, so
 // that keys can be rotated under a running table.
@@ -25,8 +21,6 @@ type followingStore struct {
 type openedStore struct {
 	storage.Store
 	generation uint64
-	// guessedAt is zero once the bucket's region is known.
-	guessedAt time.Time
 }
 
 func (s *followingStore) current(ctx context.Context) (storage.Store, error) {
@@ -34,22 +28,15 @@ func (s *followingStore) current(ctx context.Context) (storage.Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	if last := s.opened.Load(); last != nil && last.generation == provider.Generation &&
-		(last.guessedAt.IsZero() || time.Since(last.guessedAt) < regionGuessTime) {
+	if last := s.opened.Load(); last != nil && last.generation == provider.Generation {
 		return last.Store, nil
 	}
 	access, err := s.resolver.Access(ctx, provider.ProviderIntegrationSpec)
 	if err != nil {
 		return nil, err
 	}
+	access.Region = cmp.Or(access.Region, s.where.Region)
 	next := &openedStore{generation: provider.Generation}
-	// The recorded region is only a guess if the bucket was missing or away when the table was made.
-	if s.where.Kind == domain.AWSStorage {
-		region, answered := bucketRegion(ctx, access, s.where.Bucket)
-		if access.Region = cmp.Or(region, access.Region, s.where.Region); !answered {
-			next.guessedAt = time.Now()
-		}
-	}
 	if next.Store, err = s.resolver.open(ctx, s.where.Path, access); err != nil {
 		return nil, err
 	}

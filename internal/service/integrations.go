@@ -2,9 +2,17 @@ package service
 
 import (
 	"context"
+	"fmt"
 	"os"
 
+	"tarn/domain"
 	"tarn/internal/api/tableflow"
+	"tarn/internal/awsconfig"
+	"tarn/internal/catalogs"
+	"tarn/internal/catalogs/glue"
+	"tarn/internal/catalogs/rest"
+	"tarn/internal/catalogs/unity"
+	"tarn/internal/lake/head"
 	"tarn/internal/providers"
 )
 
@@ -19,7 +27,52 @@ func serveIntegrations(ctx context.Context, a *API) error {
 	return nil
 }
 
-func workOnIntegrations(_ context.Context, w *Worker) error {
+func workOnIntegrations(ctx context.Context, w *Worker) error {
+	heads, err := head.Open(ctx, w.JetStream, head.Config{Replicas: w.Flags.NATSReplicas})
+	if err != nil {
+		return err
+	}
+	sync := catalogs.New(catalogs.Config{
+		JetStream: w.JetStream, Replicas: w.Flags.NATSReplicas, Projection: w.Projection, Feed: w.Feed, Vault: w.Vault, Heads: heads,
+		Storage: w.OpenStorage, Connect: w.catalogConnector(), Logger: w.Logger, Metrics: w.Metrics, CommitInterval: w.Settings.CommitInterval,
+	})
+	sync.HandleJobs(w.Jobs)
 	w.Providers.HandleJobs(w.Jobs)
+	w.Tasks = append(w.Tasks, sync.Run)
 	return nil
+}
+
+func (c *Core) catalogConnector() func(context.Context, *domain.CatalogIntegration) (catalogs.Catalog, error) {
+	client := c.Providers.Hosts.Client(catalogs.ErrRefused)
+	return func(ctx context.Context, integration *domain.CatalogIntegration) (catalogs.Catalog, error) {
+		config := integration.Spec.Config
+		if config.Kind == domain.GlueCatalog {
+			return c.connectGlue(ctx, integration)
+		}
+		secret, err := c.Vault.Open(ctx, config.SecretRef)
+		switch {
+		case err != nil:
+			return nil, fmt.Errorf("open the client secret: %w", err)
+		case config.Kind == domain.UnityCatalog:
+			return unity.New(client, config, string(secret)), nil
+		default:
+			return rest.New(client, config, string(secret)), nil
+		}
+	}
+}
+
+func (c *Core) connectGlue(ctx context.Context, integration *domain.CatalogIntegration) (catalogs.Catalog, error) {
+	provider, err := c.Providers.Find(integration.Spec.Config.ProviderIntegration)
+	if err != nil {
+		return nil, err
+	}
+	access, err := c.Providers.Access(ctx, provider.ProviderIntegrationSpec)
+	if err != nil {
+		return nil, err
+	}
+	settings, err := awsconfig.Load(ctx, access)
+	if err != nil {
+		return nil, err
+	}
+	return glue.New(settings, integration.Namespace()), nil
 }
