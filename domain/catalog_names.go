@@ -71,8 +71,8 @@ func checkCatalogClash(state State, identity TableIdentity, spec TableSpec) erro
 		together := ours == theirs || ours == "" && defaults[theirs] || theirs == "" && defaults[ours]
 		if chosen && together {
 			// The other topic goes unnamed, since it may be beyond the limits of the caller's key.
-			return &Error{Reason: Conflict, Field: "config/catalog_table_name", Message: "another table already has this name in catalogs, " +
-				"where case does not count; set another catalog_table_name or catalog_namespace"}
+			return InvalidField("config/catalog_table_name", "another table already has this name in catalogs, "+
+				"where case does not count; set another catalog_table_name or catalog_namespace")
 		}
 	}
 	return nil

@@ -12,7 +12,6 @@ import (
 	"tarn/internal/catalogs/glue"
 	"tarn/internal/catalogs/rest"
 	"tarn/internal/catalogs/unity"
-	"tarn/internal/lake/head"
 	"tarn/internal/providers"
 )
 
@@ -27,13 +26,9 @@ func serveIntegrations(ctx context.Context, a *API) error {
 	return nil
 }
 
-func workOnIntegrations(ctx context.Context, w *Worker) error {
-	heads, err := head.Open(ctx, w.JetStream, head.Config{Replicas: w.Flags.NATSReplicas})
-	if err != nil {
-		return err
-	}
+func workOnIntegrations(_ context.Context, w *Worker) error {
 	sync := catalogs.New(catalogs.Config{
-		JetStream: w.JetStream, Replicas: w.Flags.NATSReplicas, Projection: w.Projection, Feed: w.Feed, Vault: w.Vault, Heads: heads,
+		JetStream: w.JetStream, Replicas: w.Flags.NATSReplicas, Projection: w.Projection, Feed: w.Feed, Vault: w.Vault, Heads: w.Heads,
 		Storage: w.OpenStorage, Connect: w.catalogConnector(), Logger: w.Logger, Metrics: w.Metrics, CommitInterval: w.Settings.CommitInterval,
 	})
 	sync.HandleJobs(w.Jobs)
