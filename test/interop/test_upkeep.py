@@ -6,6 +6,9 @@ import random
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from confluent_kafka.schema_registry import SchemaRegistryClient
+from confluent_kafka.schema_registry.avro import AvroSerializer
+from confluent_kafka.serialization import MessageField, SerializationContext
 from deltalake import DeltaTable, QueryBuilder
 
 from harness.api import CLUSTER
@@ -14,7 +17,7 @@ from harness.readers import duckdb_connection, iceberg_table, read_delta, read_i
 from harness.wait import wait_for
 
 # The first records take more than a row group, since their padding does not compress.
-FIRST_RECORDS, PADDING = 1500, 16_000
+FIRST_RECORDS, PADDING = 2000, 16_000
 ROUNDS, CHANGES = 10, 60
 COLUMNS = ("id", "n", "$$offset")
 
@@ -137,4 +140,27 @@ def test_spark_reads_a_table_whose_columns_and_days_have_changed(start_tarn, spa
     frame = spark.iceberg(tarn, topic)
     assert [row.n for row in frame.orderBy("`$$offset`").collect()] == [2, 2.5, 3]
     assert [row.n for row in frame.where("`$$timestamp` >= '2024-10-06'").collect()] == [3]
-    assert len(list(iceberg_table(tarn, topic).scan("\"$$timestamp\" >= '2024-10-06T00:00:00Z'").plan_files())) == 1
+    assert len(list(iceberg_table(tarn, topic).scan("\"$$timestamp\" >= '2024-10-06T00:00:00+00:00'").plan_files())) == 1
+
+
+def test_readers_agree_on_widened_columns(start_tarn, spark, topic):
+    tarn = start_tarn()
+    kafka, registry = Kafka(tarn.brokers), SchemaRegistryClient({"url": tarn.registry_url})
+    tarn.create_topic(topic)
+    tarn.enable_table(topic, table_formats=["ICEBERG", "DELTA"])
+    rows = [{"n": -7, "x": 0.5}, {"n": 2**40, "x": 0.1}]
+    for count, (row, types) in enumerate(zip(rows, [("int", "float"), ("long", "double")], strict=True), 1):
+        fields = [{"name": name, "type": kind} for name, kind in zip(row, types, strict=True)]
+        serialize = AvroSerializer(registry, json.dumps({"type": "record", "name": "Row", "fields": fields}))
+        kafka.produce(topic, [serialize(row, SerializationContext(topic, MessageField.VALUE))])
+        tarn.wait_for_rows(topic, count)
+
+    def stored_types():
+        paths = [task.file.file_path.removeprefix("file://") for task in files(tarn, topic)]
+        return {pq.read_schema(path).field("n").type for path in paths}
+
+    wait_for("the narrow file to be rewritten", stored_types, lambda types: types == {pa.int64()})
+    wait_for_delta(tarn, topic)
+    in_spark = [spark.iceberg(tarn, topic).toArrow(), spark.delta(tarn, topic).toArrow()]
+    for table in (read_iceberg(tarn, topic), read_delta(tarn, topic), *in_spark):
+        assert table.select(["n", "x"]).sort_by("n").to_pylist() == rows
