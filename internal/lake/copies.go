@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"tarn/internal/lake/head"
+	"tarn/internal/lake/iceberg"
 	"tarn/internal/storage"
 )
 
@@ -98,7 +99,7 @@ func (t *Table) adopt(ctx context.Context) (head.Head, error) {
 			return head.Head{}, err
 		}
 		if !h.Closed && newest.Version >= h.Version && !newest.Same(h) {
-			if h, err = t.heads.Swap(ctx, h, newest); errors.Is(err, head.ErrConflict) {
+			if h, err = t.heads.Swap(ctx, h, adopted(newest)); errors.Is(err, head.ErrConflict) {
 				continue
 			}
 			if err != nil {
@@ -108,11 +109,34 @@ func (t *Table) adopt(ctx context.Context) (head.Head, error) {
 		if h.Closed {
 			return head.Head{}, ErrClosed
 		}
+		if newest.Version == 0 {
+			if err := t.checkFolder(ctx, h); err != nil {
+				return head.Head{}, err
+			}
+		}
 		t.mu.Lock()
 		t.seen, t.copied, t.checkedAt = h.Version, newest, t.now()
 		t.mu.Unlock()
 		return h, nil
 	}
+}
+
+// adopted follows a copy with a head that takes settings of any revision. Revisions
+// are positions in the log, which has probably lost its end along with the head.
+func adopted(newest head.Head) head.Head {
+	h := newest.Next(newChangeName())
+	h.Settings.Revision = 0
+	return h
+}
+
+// checkFolder tells a table whose first copy is yet to be made from one whose files are gone.
+func (t *Table) checkFolder(ctx context.Context, h head.Head) error {
+	_, err := iceberg.ReadMetadata(ctx, t.store, h.Metadata)
+	if errors.Is(err, storage.ErrNotFound) {
+		return fmt.Errorf("%w: the table's files are not in %s: they were erased, or this worker sees other storage",
+			storage.ErrMisconfigured, t.store.URL(""))
+	}
+	return err
 }
 
 // adoptIfIdle guards a handle that slept through a restore of NATS. Its next copy would normally

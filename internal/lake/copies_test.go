@@ -94,3 +94,21 @@ func TestAnotherTablesFolderIsRefused(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+func TestAnAdoptedHeadTakesTheSettingsOfARestoredLog(t *testing.T) {
+	f := appendTable(t)
+	backup := f.Latest().Head
+	must(f.Configure(t.Context(), head.Settings{Revision: 90}))
+	rollBack(f, backup)
+	restored := head.Settings{Revision: 7, Compaction: true}
+	if got := must(f.Reopen().Configure(t.Context(), restored)).Settings; got != restored {
+		t.Errorf("got %+v", got)
+	}
+}
+
+func TestAnEmptiedFolderNeedsAnOperator(t *testing.T) {
+	f := appendTable(t)
+	if _, err := lake.Open(t.Context(), f.Heads, laketest.NewMemoryFolder(), laketest.TableID); !storage.NeedsOperator(err) {
+		t.Errorf("got %v", err)
+	}
+}
