@@ -22,7 +22,7 @@ RUFF_ENV = $(INTEROP_ENV) ruff
 
 RACE ?= $(if $(shell command -v $(firstword $(shell go env CC))),1)
 
-.PHONY: help build run test lint lint-go lint-python format interop interop-quick clean
+.PHONY: help build run test lint lint-go lint-python format interop interop-quick chaos chaos-quick bench clean
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-14s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -55,6 +55,15 @@ interop: build ## Check Tarn against real Kafka and outside clients (ARGS goes t
 
 interop-quick: ## Run the part of interop that CI runs
 	$(MAKE) interop ARGS='-m quick $(ARGS)'
+
+chaos: build ## Break Tarn's processes and servers at random, then check the tables (ARGS goes to pytest)
+	env=$$($(INTEROP_ENV)) && cd test/chaos && "$$env/bin/python" -m pytest $(ARGS)
+
+chaos-quick: ## Run the short form of chaos
+	$(MAKE) chaos ARGS='-m quick $(ARGS)'
+
+bench: build ## Measure Tarn beside Apache Iceberg's Kafka Connect sink (ARGS=--help)
+	env=$$($(INTEROP_ENV)) && PYTHONPATH=test/interop "$$env/bin/python" test/bench $(ARGS)
 
 clean: ## Remove the binaries
 	rm -rf bin
