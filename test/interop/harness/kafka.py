@@ -120,7 +120,7 @@ def run_kafka(folder: Path, brokers: int = 1, properties: Mapping[str, object] |
             }
             file = write_properties(folder / f"kafka-{node}.properties", shared | own)
             storage = java("kafka.tools.StorageTool", "format", "-t", CLUSTER_ID, "-c", file, jars=jars, flags=QUIET)
-            subprocess.run(storage, check=True)
+            subprocess.run(storage, check=True, stdout=subprocess.DEVNULL)
             server = Process(java("kafka.Kafka", file, jars=jars, flags=QUIET), folder / f"kafka-{node}.log")
             processes.append(stack.enter_context(server))
         for process, (port, _) in zip(processes, ports, strict=True):

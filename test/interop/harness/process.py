@@ -80,15 +80,26 @@ class Process:
         running.append(self)
         return self
 
-    def wait_until(self, what: str, ready: Callable[[], object], ignoring: type[Exception] = OSError) -> None:
+    def wait_until(
+        self,
+        what: str,
+        ready: Callable[[], object],
+        ignoring: type[Exception] = OSError,
+        timeout: float = 240,
+        every: float = 0.2,
+    ) -> None:
         """Waits for a condition, and fails at once with the log if the process ends first."""
 
         def look() -> object:
             code = self._child.poll()
-            assert code is None, f"{self.command[0]} ended with {code} before {what}:\n{self.log_tail()}"
+            assert code is None, f"{self.command[0]} ended with {code} before {what}"
             return ready()
 
-        wait_for(what, look, ignoring=ignoring, timeout=240)
+        try:
+            wait_for(what, look, ignoring=ignoring, timeout=timeout, every=every)
+        except AssertionError as error:
+            error.add_note(self.log_tail())
+            raise
 
     def wait_for_port(self, port: int) -> None:
         self.wait_until(f"port {port} opened", lambda: socket.create_connection((HOST, port), 5).close() is None)

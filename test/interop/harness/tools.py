@@ -16,6 +16,7 @@ from pathlib import Path
 INTEROP = Path(__file__).resolve().parents[1]
 ROOT = INTEROP.parents[1]
 TOOLS = Path(os.environ.get("TARN_TOOLS") or ROOT / ".tools").resolve()
+SHARED = Path(os.environ.get("TARN_SHARED") or ROOT.parent / "shared")
 REQUIREMENTS = INTEROP / "requirements"
 MAVEN_COPY = "org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy-dependencies"
 
