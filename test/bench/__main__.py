@@ -37,7 +37,8 @@ class Bench:
         self.kafka.delete_topic(topic.name)
 
     def run_tarn(self, topic: Topic, **config: object) -> Run:
-        return run_tarn(self.tarn, topic, {"commit_interval_ms": str(self.options.commit_ms)} | config)
+        profile = self.options.profiles and self.options.profiles.resolve() / f"{topic.name}.pprof"
+        return run_tarn(self.tarn, topic, {"commit_interval_ms": str(self.options.commit_ms)} | config, profile)
 
     def in_turn(self, entries: dict[str, tuple[Topic, Callable[[Topic], Run]]]) -> dict[str, tuple[Topic, list[Run]]]:
         """Interleaves the runs, because a machine's speed drifts."""
@@ -100,10 +101,13 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument("--also", action="append", default=[], metavar="JSON", help="run Tarn with this config too")
     parser.add_argument("--alone", action="store_true", help="leave out the peer")
     parser.add_argument("--embedded", action="store_true", help="use Tarn's embedded broker, which needs no JVM")
+    parser.add_argument("--profiles", type=Path, metavar="DIR", help="write a CPU profile of Tarn for each topic")
     options = parser.parse_args()
     if unknown := set(options.cases) - set(CASES):
         parser.error(f"no such case: {', '.join(unknown)}")
     options.alone |= options.embedded
+    if options.profiles:
+        options.profiles.mkdir(parents=True, exist_ok=True)
     return options
 
 

@@ -1,8 +1,13 @@
 """Runs Tarn's worker, and its fetcher alone."""
 
+import functools
+import json
+import signal
+import subprocess
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
 import numpy as np
 
@@ -11,25 +16,40 @@ from harness.kafka import Kafka
 from harness.process import Process
 from harness.readers import iceberg_table
 from harness.tarn import Deployment, Service, go_program
+from harness.tools import ROOT
 from meter import Meter, Run
 from workloads import Topic
 
 
+@functools.cache
+def profiled_worker(folder: Path) -> Path:
+    """Builds cmd/worker with one more import, so that the product needs no profiling flag."""
+    source, overlay, program = folder / "profile.go", folder / "overlay.json", folder / "profiled-worker"
+    source.write_text('package main\nimport _ "tarn/test/bench/profiler"\n')
+    overlay.write_text(json.dumps({"Replace": {str(ROOT / "cmd/worker/profile.go"): str(source)}}))
+    subprocess.run(["go", "build", f"-overlay={overlay}", "-o", program, "./cmd/worker"], cwd=ROOT, check=True)
+    return program
+
+
 @contextmanager
-def new_worker(tarn: Deployment) -> Iterator[Service]:
-    with tarn.service("worker") as worker:
+def new_worker(tarn: Deployment, profile: Path | None = None) -> Iterator[Service]:
+    program = profiled_worker(tarn.folder) if profile else "worker"
+    with tarn.service(program, env={"BENCH_PROFILE": str(profile or "")}) as worker:
         yield worker
+        if profile:
+            worker.send(signal.SIGUSR1)
+            worker.wait_until("the profile", lambda: "profile is written" in worker.output())
         worker.stop()  # after a kill, the next worker would wait for this one's shards
 
 
-def run_tarn(tarn: Deployment, topic: Topic, config: dict) -> Run:
+def run_tarn(tarn: Deployment, topic: Topic, config: dict, profile: Path | None) -> Run:
     """Measures a new worker from the request for a table to the table's last commit."""
 
     def caught_up() -> bool:
         progress = tarn.progress(topic.name)
         return progress.get("rows") == topic.totals["rows"] and progress["lag"] == 0
 
-    with new_worker(tarn) as worker:
+    with new_worker(tarn, profile) as worker:
         with Meter(worker.pid) as meter:
             tarn.enable_table(topic.name, config=config)
             worker.wait_until("the last commit", caught_up, timeout=3600)

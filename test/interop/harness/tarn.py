@@ -71,7 +71,7 @@ class Deployment(Api):
         self.api = self.service("api", f"--admin-key={ADMIN_KEY}")
         super().__init__(self.api.url, ADMIN_KEY)
 
-    def service(self, program: str, *flags: str, env: Mapping[str, str] | None = None) -> Service:
+    def service(self, program: str | Path, *flags: str, env: Mapping[str, str] | None = None) -> Service:
         """A copy of api, worker or gateway, for the caller to start."""
         settings = {
             "TARN_NATS_URL": self.nats_url,
@@ -81,7 +81,7 @@ class Deployment(Api):
             "TARN_SECRET_KEY": SECRET_KEY,
             "TARN_COMMIT_INTERVAL": "1s",
         }
-        log = self.folder / f"{program}-{len(self.services)}.log"
+        log = self.folder / f"{Path(program).name}-{len(self.services)}.log"
         self.services.append(Service([BIN / program, *flags], log, settings | dict(env or {})))
         return self.services[-1]
 
