@@ -9,7 +9,7 @@ import (
 
 // The kinds of Entity. An entry describes a topic; the others are what entries refer to.
 const (
-	KindEntry             Kind = "catalog-entry"
+	KindEntry             Kind = "topic-entry"
 	KindMessagingService  Kind = "messaging-service"
 	KindUser              Kind = "user"
 	KindTeam              Kind = "team"

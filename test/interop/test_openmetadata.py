@@ -98,7 +98,10 @@ def test_sdk_and_kafka_workflow_change_nothing_the_second_time(start_tarn):
     assert versions(tarn) == first
     found = entries(tarn)
     for name in ('"orders.v1"', "clicks", "address_book"):
-        theirs, ours = found[f"ingested.{name}"], tarn.get(found[f"main.{name}"]["href"][len(tarn.url) :] + "/versions/0.1")
+        theirs, ours = (
+            found[f"ingested.{name}"],
+            tarn.get(found[f"main.{name}"]["href"][len(tarn.url) :] + "/versions/0.1"),
+        )
         assert outline(theirs["messageSchema"]["schemaFields"]) == outline(ours["messageSchema"]["schemaFields"]) != []
         for fact in ("partitions", "replicationFactor", "retentionTime", "maximumMessageSize", "cleanupPolicies"):
             assert theirs[fact] == ours[fact]

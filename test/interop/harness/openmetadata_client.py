@@ -76,7 +76,9 @@ def describe(url, key):
     Topics.update(topic)
     topic = metadata.get_by_id(Topic, made.id, fields=["*"])
     wanted = topic.model_copy(deep=True)
-    wanted.owners = topic.owners if topic.owners.root else EntityReferenceList([EntityReference(id=user.id, type="user")])
+    wanted.owners = (
+        topic.owners if topic.owners.root else EntityReferenceList([EntityReference(id=user.id, type="user")])
+    )
     wanted.tags = [TagLabel(tagFQN="Tier.Gold", source="Classification", labelType="Manual", state="Confirmed")]
     metadata.patch(Topic, topic, wanted)
     metadata.ingest_topic_sample_data(topic, TopicSampleData(messages=['{"id": 1}']))
