@@ -2,16 +2,15 @@
 package main
 
 import (
-	"github.com/alecthomas/kong"
+	"os"
 
-	"tarn/internal/config"
-	"tarn/internal/dev"
+	"tarn/internal/cli"
+	"tarn/internal/service"
 )
 
 func main() {
-	var commands struct {
-		Dev dev.Command `cmd:"" help:"Run all of Tarn, with its own NATS, Kafka and schema registry."`
-	}
-	parser := kong.Parse(&commands, append(config.Options("tarn", "A control plane for Kafka topics."), dev.Defaults)...)
-	parser.FatalIfErrorf(parser.Run())
+	ctx, stop := service.Interruptible()
+	code := cli.Run(ctx, os.Args[1:], cli.Terminal{In: os.Stdin, Out: os.Stdout, Err: os.Stderr})
+	stop()
+	os.Exit(code)
 }

@@ -12,8 +12,8 @@ import (
 	"syscall"
 )
 
-// EndpointsFile holds the Endpoints as JSON, in the data folder, while `tarn dev` runs.
-const EndpointsFile = "endpoints.json"
+// endpointsFile holds the Endpoints as JSON, in the data folder, while `tarn dev` runs.
+const endpointsFile = "endpoints.json"
 
 const folderVersion = "1"
 
@@ -47,7 +47,7 @@ func openFolder(dir string) (*folder, error) {
 }
 
 func (f *folder) close() {
-	_ = os.Remove(filepath.Join(f.dir, EndpointsFile))
+	_ = os.Remove(filepath.Join(f.dir, endpointsFile))
 	_ = f.lock.Close()
 }
 
@@ -69,7 +69,7 @@ func (f *folder) publish(endpoints Endpoints) error {
 	if err != nil {
 		return err
 	}
-	return os.WriteFile(filepath.Join(f.dir, EndpointsFile), text, 0o600)
+	return os.WriteFile(filepath.Join(f.dir, endpointsFile), text, 0o600)
 }
 
 func newSecret() string   { return strings.ToLower(rand.Text() + rand.Text()) }

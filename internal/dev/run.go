@@ -9,16 +9,15 @@ import (
 	"tarn/internal/service"
 )
 
-// Run runs until a signal stops it.
-func (c *Command) Run() error {
-	ctx, stop := service.Interruptible()
-	defer stop()
+// Run runs until ctx ends.
+func (c *Command) Run(ctx context.Context) error {
 	logger := c.Logger()
 	instance, err := Start(ctx, *c, logger)
 	if err != nil {
 		return err
 	}
 	defer instance.Close()
+	announce(c.DataDir)
 	fmt.Print(c.banner(instance.Endpoints))
 	tasks := []service.Task{instance.Work, instance.ServeAPI, instance.ServeGateway}
 	if c.Demo {
@@ -40,6 +39,7 @@ func (c *Command) banner(at Endpoints) string {
 	var text strings.Builder
 	text.WriteString("\nTarn is running.\n\n")
 	for _, line := range [][2]string{
+		{"Console", at.APIURL + "/ui/"},
 		{"API", at.APIURL},
 		{"Admin key", at.Key},
 		{"Kafka", strings.Join(at.Brokers, ",")},

@@ -73,7 +73,8 @@ func connectRegistry(connection config.Registry) (*registry.Client, error) {
 	return registry.New(registry.Options{URL: connection.URL, Username: connection.Username, Password: string(connection.Password), TLS: tlsConfig})
 }
 
-func connectCluster(settings config.Cluster) (*Cluster, error) {
+// ClientOptions returns what a client needs to reach a cluster.
+func ClientOptions(settings config.Cluster) ([]kgo.Opt, error) {
 	// kadm answers from the client's metadata cache; keep what it says fresh.
 	options := []kgo.Opt{kgo.SeedBrokers(settings.Brokers...), kgo.ClientID("tarn"), kgo.MetadataMinAge(250 * time.Millisecond)}
 	tlsConfig, err := settings.TLS.Client()
@@ -90,11 +91,19 @@ func connectCluster(settings config.Cluster) (*Cluster, error) {
 		}
 		options = append(options, kgo.SASL(mechanism))
 	}
+	return slices.Clip(options), nil
+}
+
+func connectCluster(settings config.Cluster) (*Cluster, error) {
+	options, err := ClientOptions(settings)
+	if err != nil {
+		return nil, err
+	}
 	client, err := kgo.NewClient(options...)
 	if err != nil {
 		return nil, err
 	}
-	c := &Cluster{Cluster: settings, Options: slices.Clip(options), Client: client, Admin: kadm.NewClient(client)}
+	c := &Cluster{Cluster: settings, Options: options, Client: client, Admin: kadm.NewClient(client)}
 	c.describer = coalescer[string, topicResult]{send: c.describeTopics, weigh: func(string) int { return 1 }, maxWeight: topicsPerRequest}
 	c.creator = coalescer[newTopic, topicResult]{
 		send: func(ctx context.Context, topics []newTopic) ([]topicResult, error) {

@@ -145,6 +145,7 @@ func (e *Events) serveEvents(r *api.Request) error {
 		return err
 	}
 	if r.WantsStream() {
+		r.Gin.Header("Tarn-After", strconv.FormatUint(after, 10))
 		return r.Stream(func(ctx context.Context, access domain.Access) iter.Seq2[api.Frame, error] {
 			return e.follow(ctx, access, filter, after)
 		})
