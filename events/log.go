@@ -77,7 +77,7 @@ func (l *Log) Append(ctx context.Context, m *Message, expected uint64) (uint64, 
 	switch {
 	case err == nil:
 		return ack.Sequence, nil
-	case isWrongSequence(err):
+	case IsWrongSequence(err):
 		return 0, ErrConflict
 	case errors.Is(err, nats.ErrMaxPayload):
 		return 0, ErrTooLarge
@@ -86,8 +86,9 @@ func (l *Log) Append(ctx context.Context, m *Message, expected uint64) (uint64, 
 	}
 }
 
+// IsWrongSequence reports whether JetStream refused a write's expectation.
 // A replicated stream has a second code, for a write that is still in flight.
-func isWrongSequence(err error) bool {
+func IsWrongSequence(err error) bool {
 	apiErr, ok := errors.AsType[*jetstream.APIError](err)
 	return ok && (apiErr.ErrorCode == jetstream.JSErrCodeStreamWrongLastSequence ||
 		apiErr.ErrorCode == jetstream.JSErrCodeStreamWrongLastSequenceConstant)

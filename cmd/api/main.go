@@ -16,7 +16,7 @@ func main() {
 		config.Shared
 	}
 	parser := kong.Parse(&flags, config.Options("api", "Serve Tarn's REST API.")...)
-	parser.FatalIfErrorf(service.Main(flags.Shared, func(ctx context.Context, core *service.Core) ([]service.Task, error) {
+	parser.FatalIfErrorf(service.Main(flags.Shared, flags.HTTP(), func(ctx context.Context, core *service.Core) ([]service.Task, error) {
 		api, err := core.NewAPI(ctx, flags.API)
 		if err != nil {
 			return nil, err

@@ -17,7 +17,7 @@ func main() {
 		config.Shared
 	}
 	parser := kong.Parse(&flags, config.Options("gateway", "Serve topic views to Kafka consumers.")...)
-	parser.FatalIfErrorf(service.Main(flags.Shared, func(ctx context.Context, core *service.Core) ([]service.Task, error) {
+	parser.FatalIfErrorf(service.Main(flags.Shared, flags.HTTP(), func(ctx context.Context, core *service.Core) ([]service.Task, error) {
 		_, serve, err := core.ListenGateway(ctx, flags.Gateway)
 		return []service.Task{serve, core.ServeProbes(flags.Probes)}, err
 	}))

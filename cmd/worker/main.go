@@ -18,7 +18,7 @@ func main() {
 	}
 	options := append(config.Options("worker", "Run Tarn's jobs and keep its tables."), kong.Vars{"commit_interval": "10s", "discovery_interval": "15s"})
 	parser := kong.Parse(&flags, options...)
-	parser.FatalIfErrorf(service.Main(flags.Shared, func(ctx context.Context, core *service.Core) ([]service.Task, error) {
+	parser.FatalIfErrorf(service.Main(flags.Shared, flags.HTTP(), func(ctx context.Context, core *service.Core) ([]service.Task, error) {
 		work, err := core.NewWorker(ctx, flags.Worker)
 		return []service.Task{work, core.ServeProbes(flags.Probes)}, err
 	}))

@@ -3,6 +3,7 @@ package api
 import (
 	"encoding/hex"
 	"net/http"
+	"slices"
 	"strings"
 	"time"
 
@@ -63,15 +64,17 @@ func (r *Request) checkToken(text string) error {
 		return err
 	}
 	key := domain.Get[domain.APIKey](r.State, domain.APIKeyRef(token.Subject))
-	if !key.Usable(time.Now()) || token.Generation != r.generation(key) {
+	if !key.Usable(time.Now()) || !slices.ContainsFunc(r.server.config.SecretKey.Accepted(), func(signer secrets.Key) bool {
+		return token.Generation == generation(signer, key)
+	}) {
 		return errBadKey
 	}
 	r.Key = key
 	return nil
 }
 
-func (r *Request) generation(key *domain.APIKey) string {
-	return hex.EncodeToString(r.server.config.SecretKey.Derive("generation", []byte(key.SecretHash))[:8])
+func generation(signer secrets.Key, key *domain.APIKey) string {
+	return hex.EncodeToString(signer.Derive("generation", []byte(key.SecretHash))[:8])
 }
 
 // SignIn checks a key that a Public route got in its body, and sets State and Key.
@@ -85,6 +88,6 @@ func (r *Request) SignIn(id, secret string) error {
 // IssueToken returns a bearer token that stands for the caller's key on this dialect's routes only.
 func (r *Request) IssueToken(lifetime time.Duration) (string, error) {
 	return r.server.config.SecretKey.Sign(secrets.Token{
-		Audience: r.dialect, Subject: r.Key.ID, Generation: r.generation(r.Key), ExpiresAt: time.Now().Add(lifetime),
+		Audience: r.dialect, Subject: r.Key.ID, Generation: generation(r.server.config.SecretKey, r.Key), ExpiresAt: time.Now().Add(lifetime),
 	})
 }

@@ -31,7 +31,11 @@ func (c *BackupCommand) Run() error {
 
 // Execute takes the backup. With no --nats-url it looks where `tarn dev` listens by default.
 func (c *BackupCommand) Execute(ctx context.Context, report io.Writer) error {
-	conn, err := nats.Connect(cmp.Or(c.NATSURL, nats.DefaultURL), nats.Name("tarn backup"))
+	options, err := c.NATSOptions()
+	if err != nil {
+		return err
+	}
+	conn, err := nats.Connect(cmp.Or(c.NATSURL, nats.DefaultURL), append(options, nats.Name("tarn backup"))...)
 	if err != nil {
 		return fmt.Errorf("--nats-url: %w", err)
 	}

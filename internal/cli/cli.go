@@ -10,23 +10,26 @@ import (
 
 	"github.com/alecthomas/kong"
 
+	"tarn/internal/backup"
 	"tarn/internal/config"
 	"tarn/internal/dev"
 )
 
 type commands struct {
-	Dev        dev.Command       `cmd:"" help:"Run all of Tarn, with its own NATS, Kafka and schema registry."`
-	Topic      topicCommands     `cmd:"" aliases:"topics" help:"Manage Kafka topics."`
-	Table      tableCommands     `cmd:"" aliases:"tables" help:"Keep topics as Iceberg and Delta tables."`
-	View       viewCommands      `cmd:"" aliases:"views" help:"Manage SQL-filtered views of topics."`
-	Catalog    catalogCommands   `cmd:"" help:"Describe topics and search them."`
-	Job        jobCommands       `cmd:"" aliases:"jobs" help:"Follow accepted commands."`
-	Key        keyCommands       `cmd:"" aliases:"keys" help:"Manage API keys."`
-	Events     eventsCommand     `cmd:"" help:"Print events, or follow them."`
-	Apply      applyCommand      `cmd:"" help:"Make topics, tables, views and catalog entries match a YAML file."`
-	Produce    produceCommand    `cmd:"" help:"Load a JSON Lines file into a topic."`
-	Completion completionCommand `cmd:"" help:"Print a shell's completion script."`
-	Complete   completeCommand   `cmd:"" name:"__complete" hidden:"" passthrough:""`
+	Dev        dev.Command           `cmd:"" help:"Run all of Tarn, with its own NATS, Kafka and schema registry."`
+	Topic      topicCommands         `cmd:"" aliases:"topics" help:"Manage Kafka topics."`
+	Table      tableCommands         `cmd:"" aliases:"tables" help:"Keep topics as Iceberg and Delta tables."`
+	View       viewCommands          `cmd:"" aliases:"views" help:"Manage SQL-filtered views of topics."`
+	Catalog    catalogCommands       `cmd:"" help:"Describe topics and search them."`
+	Job        jobCommands           `cmd:"" aliases:"jobs" help:"Follow accepted commands."`
+	Key        keyCommands           `cmd:"" aliases:"keys" help:"Manage API keys."`
+	Events     eventsCommand         `cmd:"" help:"Print events, or follow them."`
+	Apply      applyCommand          `cmd:"" help:"Make topics, tables, views and catalog entries match a YAML file."`
+	Produce    produceCommand        `cmd:"" help:"Load a JSON Lines file into a topic."`
+	Backup     backup.BackupCommand  `cmd:"" help:"Save the log, the tables' heads and the sealed secrets to a file."`
+	Restore    backup.RestoreCommand `cmd:"" help:"Load a backup into an empty NATS."`
+	Completion completionCommand     `cmd:"" help:"Print a shell's completion script."`
+	Complete   completeCommand       `cmd:"" name:"__complete" hidden:"" passthrough:""`
 }
 
 // Terminal is where a command reads and writes.

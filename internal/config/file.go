@@ -49,9 +49,20 @@ type Cluster struct {
 
 // SASL is a cluster's sign-in.
 type SASL struct {
+	// Mechanism is PLAIN, SCRAM-SHA-256, SCRAM-SHA-512, OAUTHBEARER or AWS_MSK_IAM.
 	Mechanism string `yaml:"mechanism"`
 	Username  string `yaml:"username"`
 	Password  Secret `yaml:"password"`
+
+	// For OAUTHBEARER, which uses the client credentials grant.
+	TokenURL     string            `yaml:"token_url"`
+	ClientID     string            `yaml:"client_id"`
+	ClientSecret Secret            `yaml:"client_secret"`
+	Scopes       []string          `yaml:"scopes"`
+	Extensions   map[string]string `yaml:"extensions"`
+
+	// RoleARN is for AWS_MSK_IAM, and is assumed with the process's own AWS credentials.
+	RoleARN string `yaml:"role_arn"`
 }
 
 // Registry is one schema registry connection.

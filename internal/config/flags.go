@@ -18,16 +18,16 @@ func Options(name, description string) []kong.Option {
 
 // Shared are the flags of every service.
 type Shared struct {
-	Config       string     `help:"YAML file of clusters and registries, with their TLS and SASL." placeholder:"FILE"`
-	NATSURL      string     `name:"nats-url" help:"NATS servers, separated by commas. Embedded in dev." placeholder:"URL"`
-	NATSReplicas int        `name:"nats-replicas" default:"1" help:"Replicas of the streams that Tarn creates."`
-	KafkaBrokers []string   `help:"Brokers of the cluster lkc-local. Embedded in dev." placeholder:"HOST:PORT"`
-	RegistryURL  string     `name:"registry-url" help:"The schema registry named default. Embedded in dev." placeholder:"URL"`
-	Warehouse    string     `help:"Managed storage: a folder or s3://bucket/prefix." placeholder:"PATH"`
-	SecretKey    string     `help:"Seals secrets and signs tokens; 32 characters or more, the same in every process." placeholder:"TEXT"`
-	AllowedHosts []string   `help:"The only hosts that integrations may make Tarn call: HOST, HOST:PORT or *.DOMAIN. Default: any." placeholder:"HOST"`
-	LogLevel     slog.Level `default:"info" help:"debug, info, warn or error."`
-	LogFormat    string     `default:"text" enum:"text,json" help:"text or json."`
+	Config string `help:"YAML file of clusters and registries, with their TLS and SASL." placeholder:"FILE"`
+	NATS
+	KafkaBrokers    []string   `help:"Brokers of the cluster lkc-local. Embedded in dev." placeholder:"HOST:PORT"`
+	RegistryURL     string     `name:"registry-url" help:"The schema registry named default. Embedded in dev." placeholder:"URL"`
+	Warehouse       string     `help:"Managed storage: a folder or s3://bucket/prefix." placeholder:"PATH"`
+	SecretKey       string     `help:"Seals secrets and signs tokens; 32 characters or more, the same in every process." placeholder:"TEXT"`
+	OtherSecretKeys []string   `sep:"," help:"Keys that are also accepted, while --secret-key is being rotated." placeholder:"TEXT"`
+	AllowedHosts    []string   `help:"The only hosts that integrations may make Tarn call: HOST, HOST:PORT or *.DOMAIN. Default: any." placeholder:"HOST"`
+	LogLevel        slog.Level `default:"info" help:"debug, info, warn or error."`
+	LogFormat       string     `default:"text" enum:"text,json" help:"text or json."`
 }
 
 // Logger returns the process's logger.
@@ -42,6 +42,8 @@ func (s Shared) Logger() *slog.Logger {
 // API are the flags of the REST API.
 type API struct {
 	HTTPAddr     string `name:"http-addr" default:"127.0.0.1:8080" help:"Where the REST API listens."`
+	TLSCert      string `name:"tls-cert" and:"tls" help:"PEM certificate chain; turns on HTTPS." placeholder:"FILE"`
+	TLSKey       string `name:"tls-key" and:"tls" help:"PEM key of that certificate." placeholder:"FILE"`
 	PublicURL    string `name:"public-url" help:"The API's address in links, when a proxy is in front of it." placeholder:"URL"`
 	AdminKey     string `help:"The first admin key." placeholder:"KEY:SECRET"`
 	AWSPrincipal string `name:"aws-principal" env:"TARN_AWS_PRINCIPAL,AWS_ROLE_ARN" help:"The IAM identity that Tarn runs as, which provider integrations show as iam_role_arn." placeholder:"ARN"`
@@ -49,6 +51,9 @@ type API struct {
 
 	OpenMetadataVersion string `name:"openmetadata-version" default:"2.0.0" help:"The version that the OpenMetadata API reports. Its Python client wants its own major.minor."`
 }
+
+// HTTP is where the API listens.
+func (a API) HTTP() HTTP { return HTTP{Addr: a.HTTPAddr, CertFile: a.TLSCert, KeyFile: a.TLSKey} }
 
 // Admin splits --admin-key.
 func (a API) Admin() (id, secret string, err error) {
@@ -87,3 +92,6 @@ func (w Worker) Check() error {
 type Probes struct {
 	HTTPAddr string `name:"http-addr" help:"Where /healthz, /readyz and /metrics listen, with no key. Default: off." placeholder:"HOST:PORT"`
 }
+
+// HTTP is where the probes listen.
+func (p Probes) HTTP() HTTP { return HTTP{Addr: p.HTTPAddr} }

@@ -1,9 +1,6 @@
 package config
 
-import (
-	"crypto/tls"
-	"fmt"
-)
+import "crypto/tls"
 
 // Gateway are the flags of the gateway.
 type Gateway struct {
@@ -17,12 +14,5 @@ type Gateway struct {
 
 // ServerTLS loads the certificate. It returns nil when there is none.
 func (g Gateway) ServerTLS() (*tls.Config, error) {
-	if g.GatewayTLSCert == "" && g.GatewayTLSKey == "" {
-		return nil, nil
-	}
-	certificate, err := tls.LoadX509KeyPair(g.GatewayTLSCert, g.GatewayTLSKey)
-	if err != nil {
-		return nil, fmt.Errorf("--gateway-tls-cert and --gateway-tls-key: %w", err)
-	}
-	return &tls.Config{Certificates: []tls.Certificate{certificate}}, nil
+	return serverTLS(g.GatewayTLSCert, g.GatewayTLSKey, "--gateway-tls-cert and --gateway-tls-key")
 }

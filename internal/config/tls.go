@@ -39,3 +39,26 @@ func (t *TLS) Client() (*tls.Config, error) {
 	}
 	return config, nil
 }
+
+// HTTP is where a service listens. An empty Addr is nowhere.
+type HTTP struct {
+	Addr string
+	// CertFile and KeyFile turn on HTTPS.
+	CertFile, KeyFile string
+}
+
+// ServerTLS loads the certificate. It returns nil when there is none.
+func (h HTTP) ServerTLS() (*tls.Config, error) {
+	return serverTLS(h.CertFile, h.KeyFile, "--tls-cert and --tls-key")
+}
+
+func serverTLS(certFile, keyFile, flags string) (*tls.Config, error) {
+	if certFile == "" && keyFile == "" {
+		return nil, nil
+	}
+	certificate, err := tls.LoadX509KeyPair(certFile, keyFile)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", flags, err)
+	}
+	return &tls.Config{MinVersion: tls.VersionTLS12, Certificates: []tls.Certificate{certificate}}, nil
+}

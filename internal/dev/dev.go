@@ -79,6 +79,11 @@ func (i *Instance) start(ctx context.Context, flags Command, logger *slog.Logger
 		return err
 	}
 	flags.Warehouse = cmp.Or(flags.Warehouse, filepath.Join(flags.DataDir, "warehouse"))
+	if first, err := folder.firstPlace(); err != nil {
+		return err
+	} else if first != "" {
+		logger.Warn("the data folder has moved, and its tables name their files by their first path; move it back, or link that path to it", "first", first)
+	}
 	if err := i.startServers(&flags, logger); err != nil {
 		return err
 	}
@@ -143,7 +148,11 @@ func (i *Instance) startServices(ctx context.Context, flags Command) error {
 	if err != nil {
 		return err
 	}
-	i.APIURL, i.GatewayAddr = "http://"+reachable(apiAddr), reachable(gatewayAddr)
+	scheme := "http://"
+	if flags.TLSCert != "" {
+		scheme = "https://"
+	}
+	i.APIURL, i.GatewayAddr = scheme+reachable(apiAddr), reachable(gatewayAddr)
 	i.Work, i.ServeAPI, i.ServeGateway = work, serveAPI, serveGateway
 	return nil
 }

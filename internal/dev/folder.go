@@ -64,6 +64,19 @@ func (f *folder) orStored(given, name string, create func() string) (string, err
 	return text, os.WriteFile(filepath.Join(f.dir, name), []byte(text+"\n"), 0o600)
 }
 
+// firstPlace returns where the folder was made, if it can no longer be reached there.
+func (f *folder) firstPlace() (string, error) {
+	here, err := filepath.Abs(f.dir)
+	if err != nil {
+		return "", err
+	}
+	first, err := f.orStored("", "first-path", func() string { return here })
+	if _, gone := os.Stat(first); gone == nil {
+		first = ""
+	}
+	return first, err
+}
+
 func (f *folder) publish(endpoints Endpoints) error {
 	text, err := json.MarshalIndent(endpoints, "", "  ")
 	if err != nil {

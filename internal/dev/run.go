@@ -17,6 +17,9 @@ func (c *Command) Run(ctx context.Context) error {
 		return err
 	}
 	defer instance.Close()
+	if c.NATSURL != "" {
+		instance.Core.WarnOfRisks(ctx)
+	}
 	announce(c.DataDir)
 	fmt.Print(c.banner(instance.Endpoints))
 	tasks := []service.Task{instance.Work, instance.ServeAPI, instance.ServeGateway}

@@ -5,14 +5,10 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
-	"github.com/twmb/franz-go/pkg/sasl"
-	"github.com/twmb/franz-go/pkg/sasl/plain"
-	"github.com/twmb/franz-go/pkg/sasl/scram"
 
 	"tarn/domain"
 	"tarn/internal/config"
@@ -112,20 +108,6 @@ func connectCluster(settings config.Cluster) (*Cluster, error) {
 		weigh: newTopic.records, maxWeight: recordsPerRequest,
 	}
 	return c, nil
-}
-
-func saslMechanism(settings config.SASL) (sasl.Mechanism, error) {
-	user, password := settings.Username, string(settings.Password)
-	switch strings.ToUpper(settings.Mechanism) {
-	case "PLAIN":
-		return plain.Auth{User: user, Pass: password}.AsMechanism(), nil
-	case "SCRAM-SHA-256":
-		return scram.Auth{User: user, Pass: password}.AsSha256Mechanism(), nil
-	case "SCRAM-SHA-512":
-		return scram.Auth{User: user, Pass: password}.AsSha512Mechanism(), nil
-	default:
-		return nil, fmt.Errorf("sasl.mechanism must be PLAIN, SCRAM-SHA-256 or SCRAM-SHA-512, not %q", settings.Mechanism)
-	}
 }
 
 // Get returns the cluster with this id or name, or the default one for "". Its error is a NotFound refusal.

@@ -28,7 +28,11 @@ func (k Key) Sign(token Token) (string, error) {
 // Verify returns what an unexpired JWT for this audience says.
 func (k Key) Verify(text, audience string) (Token, error) {
 	var claims jwt.RegisteredClaims
-	_, err := jwt.ParseWithClaims(text, &claims, func(*jwt.Token) (any, error) { return k.Derive("token"), nil },
+	var keys jwt.VerificationKeySet
+	for _, key := range k.Accepted() {
+		keys.Keys = append(keys.Keys, key.Derive("token"))
+	}
+	_, err := jwt.ParseWithClaims(text, &claims, func(*jwt.Token) (any, error) { return keys, nil },
 		jwt.WithValidMethods([]string{jwt.SigningMethodHS256.Name}), jwt.WithAudience(audience), jwt.WithExpirationRequired())
 	if err != nil {
 		return Token{}, err

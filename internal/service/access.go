@@ -11,7 +11,7 @@ import (
 	"tarn/projections"
 )
 
-func init() { features = append(features, feature{serve: serveAccess, work: confirmKeys}) }
+func init() { features = append(features, feature{serve: serveAccess, work: workOnAccess}) }
 
 func serveAccess(_ context.Context, a *API) error {
 	a.Dialects = append(a.Dialects,
@@ -22,9 +22,23 @@ func serveAccess(_ context.Context, a *API) error {
 	return nil
 }
 
-func confirmKeys(_ context.Context, w *Worker) error {
+func workOnAccess(_ context.Context, w *Worker) error {
 	jobs.Confirm(w.Jobs, func(c domain.CreateAPIKey) domain.Event { return domain.APIKeyCreated{APIKeySpec: c.APIKeySpec} })
 	jobs.Confirm(w.Jobs, func(c domain.RevokeAPIKey) domain.Event { return domain.APIKeyRevoked{ID: c.ID} })
+	if len(w.Flags.OtherSecretKeys) > 0 {
+		w.Tasks = append(w.Tasks, w.reseal)
+	}
+	return nil
+}
+
+// reseal moves every secret to --secret-key, after which the other keys can be dropped.
+func (w *Worker) reseal(ctx context.Context) error {
+	resealed, unreadable, err := w.Vault.Reseal(ctx)
+	if err != nil || unreadable > 0 {
+		w.Logger.Warn("not every secret is under --secret-key; keep the other keys", "unreadable", unreadable, "error", err)
+	} else {
+		w.Logger.Info("every secret is under --secret-key", "resealed", resealed)
+	}
 	return nil
 }
 

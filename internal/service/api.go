@@ -3,7 +3,6 @@ package service
 import (
 	"context"
 	"errors"
-	"fmt"
 	"net"
 
 	"tarn/internal/api"
@@ -16,6 +15,9 @@ import (
 func (c *Core) NewAPI(ctx context.Context, settings config.API) (*API, error) {
 	if settings.RateLimit < 0 {
 		return nil, errors.New("--rate-limit cannot be negative")
+	}
+	if _, _, err := settings.Admin(); err != nil && settings.AdminKey != "" {
+		return nil, err
 	}
 	a := &API{Core: c, Settings: settings, Dialects: []api.Dialect{native.Dialect(c.probeRoutes()...)}}
 	for _, feature := range features {
@@ -30,23 +32,21 @@ func (c *Core) NewAPI(ctx context.Context, settings config.API) (*API, error) {
 }
 
 // Listen binds --http-addr, and returns its address and the task that serves on it.
-// Requests wait in the listener's queue until the log has been read and the admin key is in it.
+// Requests wait until the log has been read and the admin key is in it.
 func (a *API) Listen(ctx context.Context) (net.Addr, Task, error) {
-	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", a.Settings.HTTPAddr)
-	if err != nil {
-		return nil, nil, fmt.Errorf("--http-addr: %w", err)
+	if err := a.listen(ctx, a.Settings.HTTP()); err != nil {
+		return nil, nil, err
 	}
 	server := api.NewServer(api.Config{
 		Projection: a.Projection, SecretKey: a.SecretKey, Logger: a.Logger, Metrics: a.Metrics,
 		RateLimit: a.Settings.RateLimit, PublicURL: a.Settings.PublicURL, Dialects: a.Dialects,
 	})
-	return listener.Addr(), func(ctx context.Context) error {
-		defer func() { _ = listener.Close() }()
+	return a.front.addr, func(ctx context.Context) error {
 		if err := a.ensureAdminKey(ctx); err != nil {
 			return err
 		}
-		a.Logger.Info("API is ready", "addr", listener.Addr())
+		a.Logger.Info("API is ready", "addr", a.front.addr)
 		defer context.AfterFunc(ctx, server.EndWaits)()
-		return serveHTTP(ctx, listener, server)
+		return a.front.serve(ctx, server)
 	}, nil
 }

@@ -9,7 +9,6 @@ import (
 	"log/slog"
 	"time"
 
-	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
@@ -46,6 +45,8 @@ type Core struct {
 	Projection *projections.Projection
 	Latest     *projections.Latest
 	Providers  *providers.Resolver
+
+	front *front
 }
 
 // Open checks the flags, and waits for NATS.
@@ -55,7 +56,7 @@ func Open(ctx context.Context, flags config.Shared, logger *slog.Logger) (*Core,
 	if err != nil {
 		return nil, err
 	}
-	if c.SecretKey, err = secrets.NewKey(flags.SecretKey); err != nil {
+	if c.SecretKey, err = secrets.NewKey(flags.SecretKey, flags.OtherSecretKeys...); err != nil {
 		return nil, err
 	}
 	hosts, err := outbound.ParseHosts(flags.AllowedHosts)
@@ -76,31 +77,6 @@ func Open(ctx context.Context, flags config.Shared, logger *slog.Logger) (*Core,
 	c.Providers = providers.NewResolver(c.Projection, c.Vault, hosts, backends.Open)
 	c.Metrics.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}), logMetrics{c})
 	return c, nil
-}
-
-func (c *Core) connect(ctx context.Context) error {
-	// With no reconnect buffer, a write during an outage fails now instead of landing later.
-	conn, err := nats.Connect(c.Flags.NATSURL, nats.Name("tarn "+c.ID), nats.RetryOnFailedConnect(true),
-		nats.MaxReconnects(-1), nats.ReconnectWait(250*time.Millisecond), nats.ReconnectBufSize(-1))
-	if err != nil {
-		return fmt.Errorf("--nats-url: %w", err)
-	}
-	if c.JetStream, err = jetstream.New(conn); err != nil {
-		conn.Close()
-		return err
-	}
-	for {
-		err := c.openStreams(ctx)
-		if err == nil || conn.IsClosed() {
-			return errors.Join(err, conn.LastError())
-		}
-		c.Logger.Warn("waiting for NATS", "error", errors.Join(err, conn.LastError()))
-		select {
-		case <-ctx.Done():
-			return ctx.Err()
-		case <-time.After(time.Second):
-		}
-	}
 }
 
 func (c *Core) openStreams(ctx context.Context) (err error) {
@@ -124,6 +100,9 @@ func (c *Core) openStreams(ctx context.Context) (err error) {
 
 // Close ends the connections.
 func (c *Core) Close() {
+	if c.front != nil {
+		c.front.close()
+	}
 	if c.JetStream != nil {
 		_ = c.JetStream.Conn().FlushTimeout(time.Second)
 		c.JetStream.Conn().Close()

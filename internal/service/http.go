@@ -3,8 +3,9 @@ package service
 import (
 	"context"
 	"fmt"
-	"net"
 	"net/http"
+	"slices"
+	"sync"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus/promhttp"
@@ -13,40 +14,36 @@ import (
 	"tarn/internal/config"
 )
 
-const (
-	shutdownGrace  = 10 * time.Second
-	readyTimeout   = 2 * time.Second
-	maxHeaderBytes = 64 << 10
-)
-
-// serveHTTP serves until ctx ends, and then lets the requests in hand finish.
-func serveHTTP(ctx context.Context, listener net.Listener, handler http.Handler) error {
-	server := &http.Server{Handler: handler, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: maxHeaderBytes}
-	failed := make(chan error, 1)
-	go func() { failed <- server.Serve(listener) }()
-	select {
-	case err := <-failed:
-		return fmt.Errorf("serve HTTP: %w", err)
-	case <-ctx.Done():
-	}
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), shutdownGrace)
-	defer cancel()
-	if server.Shutdown(ctx) != nil {
-		return server.Close()
-	}
-	return nil
-}
+const readyTimeout = 2 * time.Second
 
 func healthz(w http.ResponseWriter, _ *http.Request) { _, _ = fmt.Fprintln(w, "ok") }
 
-func (c *Core) readyz(w http.ResponseWriter, r *http.Request) {
-	ctx, cancel := context.WithTimeout(r.Context(), readyTimeout)
-	defer cancel()
-	if _, err := c.Projection.Sync(ctx); err != nil {
-		http.Error(w, "not ready: the log in NATS is out of reach, or still being read", http.StatusServiceUnavailable)
-		return
+// readyz reports NATS and each cluster. An API takes writes while Kafka is away, so only the other services need one to answer.
+func (c *Core) readyz(needsKafka bool) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		ctx, cancel := context.WithTimeout(r.Context(), readyTimeout)
+		defer cancel()
+		faults := make([]error, len(c.Clusters.All))
+		var pings sync.WaitGroup
+		for i, cluster := range c.Clusters.All {
+			pings.Go(func() {
+				ctx, cancel := context.WithTimeout(ctx, readyTimeout/2)
+				defer cancel()
+				faults[i] = cluster.Client.Ping(ctx)
+			})
+		}
+		_, logFault := c.Projection.Sync(ctx)
+		pings.Wait()
+		if logFault != nil || needsKafka && !slices.Contains(faults, nil) {
+			w.WriteHeader(http.StatusServiceUnavailable)
+		}
+		// Causes stay in the process's log, since this route needs no key.
+		verdict := map[bool]string{true: "ok", false: "waiting"}
+		_, _ = fmt.Fprintln(w, "NATS:", verdict[logFault == nil])
+		for i, cluster := range c.Clusters.All {
+			_, _ = fmt.Fprintf(w, "Kafka %s: %s\n", cluster.ID, verdict[faults[i] == nil])
+		}
 	}
-	healthz(w, r)
 }
 
 func (c *Core) metrics() http.Handler { return promhttp.HandlerFor(c.Metrics, promhttp.HandlerOpts{}) }
@@ -64,7 +61,7 @@ func (c *Core) probeRoutes() []api.Route {
 	}
 	return []api.Route{
 		route("/healthz", api.Public, "Whether the process is alive", healthz),
-		route("/readyz", api.Public, "Whether the process can serve", c.readyz),
+		route("/readyz", api.Public, "Whether the process can serve", c.readyz(false)),
 		route("/metrics", api.Read, "Prometheus metrics", c.metrics().ServeHTTP),
 	}
 }
@@ -75,14 +72,13 @@ func (c *Core) ServeProbes(settings config.Probes) Task {
 		if settings.HTTPAddr == "" {
 			return nil
 		}
-		listener, err := new(net.ListenConfig).Listen(ctx, "tcp", settings.HTTPAddr)
-		if err != nil {
-			return fmt.Errorf("--http-addr: %w", err)
+		if err := c.listen(ctx, settings.HTTP()); err != nil {
+			return err
 		}
 		mux := http.NewServeMux()
 		mux.HandleFunc("GET /healthz", healthz)
-		mux.HandleFunc("GET /readyz", c.readyz)
+		mux.HandleFunc("GET /readyz", c.readyz(true))
 		mux.Handle("GET /metrics", c.metrics())
-		return serveHTTP(ctx, listener, mux)
+		return c.front.serve(ctx, mux)
 	}
 }

@@ -4,6 +4,7 @@ package tarntest
 import (
 	"context"
 	"log/slog"
+	"net/http"
 	"os"
 	"path/filepath"
 	"sync"
@@ -92,7 +93,7 @@ func (t *Tarn) start() {
 	}
 	t.Instance, t.Client = instance, &Client{tb: t.tb, URL: instance.APIURL, Key: AdminKey}
 	t.Stop = t.run(instance.Core, instance.Close, tasks...)
-	t.Get("/readyz")
+	t.As("").Get("/tarn/v1/me").Want(http.StatusUnauthorized) // held until the API is ready
 }
 
 // Restart stops Tarn and starts it again on the same servers. Its addresses change.

@@ -12,12 +12,12 @@ import (
 )
 
 // firstPin types a new table by its topic's catalog entry. Unasked, it takes the
-// latest version if that has a schema that parses.
+// latest version if a person wrote its schema and that parses.
 func (t *Tables) firstPin(ctx context.Context, state domain.State, table domain.TableIdentity, version any) (*domain.PinnedSchema, error) {
 	if version != nil {
 		return t.pin(ctx, state, table, fmt.Sprint(version))
 	}
-	pinned, err := t.pin(ctx, state, table, "latest")
+	pinned, err := t.pin(ctx, state, table, describe.Written)
 	if _, refused := errors.AsType[*domain.Error](err); refused {
 		return nil, nil
 	}
