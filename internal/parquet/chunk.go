@@ -9,9 +9,10 @@ import (
 
 const (
 	// A page is cut after the step that takes it to one of these. It then still fits a core's cache.
-	pageBytes   = 112 << 10
-	pageIndexes = 32 << 10
-	pageEntries = 128 << 10
+	pageBytes           = 112 << 10
+	repetitivePageBytes = 384 << 10
+	pageIndexes         = 32 << 10
+	pageEntries         = 128 << 10
 	// maxIndexedBytes bounds what a page of indexes to long strings would grow to if it had to go plain.
 	maxIndexedBytes = 4 << 20
 
@@ -87,7 +88,7 @@ func (c *chunk) write(in levels, source *column.Vector, first, count int) {
 	if c.group.indexing && len(c.indexes) >= dictionaryTrial {
 		c.judgeDictionary()
 	}
-	if len(c.plain) >= pageBytes || len(c.indexes) >= pageIndexes || c.indexedBytes() >= maxIndexedBytes || c.entries >= pageEntries {
+	if len(c.plain) >= c.packing.pageBytes() || len(c.indexes) >= pageIndexes || c.indexedBytes() >= maxIndexedBytes || c.entries >= pageEntries {
 		c.cutPage()
 	}
 }

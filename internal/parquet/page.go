@@ -7,16 +7,6 @@ import (
 	"slices"
 )
 
-// page is a page's contents before compression.
-type page struct {
-	body []byte
-	// valuesAt is where the levels end.
-	valuesAt int
-	// stride is the size that all values share, or less than 1. littleEndian says that they are numbers.
-	stride       int
-	littleEndian bool
-}
-
 // cutPage ends the open page, if it has rows, and queues it for compression.
 func (c *chunk) cutPage() {
 	if c.entries == 0 {
@@ -26,27 +16,27 @@ func (c *chunk) cutPage() {
 		c.judgeDictionary()
 	}
 	p := newQueuedPage(c, pageData, c.entries)
-	p.body = appendLevels(appendLevels(p.body, c.rep, c.leaf.rep), c.def, c.leaf.def)
-	p.valuesAt = len(p.body)
+	p.Body = appendLevels(appendLevels(p.Body, c.rep, c.leaf.rep), c.def, c.leaf.def)
+	p.ValuesAt = len(p.Body)
 	switch {
 	case c.group.indexing:
 		width := c.dictionary.indexWidth()
-		p.body, p.encoding = appendHybrid(append(p.body, byte(width)), c.indexes, width), encodingDictionary
+		p.Body, p.encoding = appendHybrid(append(p.Body, byte(width)), c.indexes, width), encodingDictionary
 		c.group.indexedPages++
 	case c.kind == typeBoolean:
-		p.body = appendPacked(p.body, c.plain, 1)
+		p.Body = appendPacked(p.Body, c.plain, 1)
 		c.group.plainPages++
 	default:
-		p.body = append(p.body, c.plain...)
-		p.stride, p.littleEndian = c.stride, c.kind != typeBytes && c.kind != typeFixed
+		p.Body = append(p.Body, c.plain...)
+		p.Stride, p.LittleEndian = c.stride, c.kind != typeBytes && c.kind != typeFixed
 		c.group.plainPages++
 	}
-	if c.packing.trialIsDue(p.page) {
+	if c.packing.trialIsDue(p.Page) {
 		z := getCompressor()
-		p.frame(c.packing.try(z, p.page))
+		p.frame(c.packing.try(z, p.Page))
 		compressors.Put(z)
 	} else {
-		p.plan = c.packing.plan(p.page)
+		p.plan = c.packing.plan(p.Page)
 	}
 	c.queue.add(p)
 	c.entries, c.def, c.rep, c.plain, c.indexes = 0, c.def[:0], c.rep[:0], c.plain[:0], c.indexes[:0]
@@ -57,17 +47,18 @@ func (c *chunk) cutDictionaryPage() {
 	d := &c.dictionary
 	p := newQueuedPage(c, pageDictionary, d.entries())
 	if c.kind == typeBytes {
-		p.body = appendPlainStrings(p.body, d.data, d.offsets)
+		p.Body = appendPlainStrings(p.Body, d.data, d.offsets)
 	} else {
-		p.body = appendPlainNumbers(p.body, d.numbers, c.kind)
+		p.Body = appendPlainNumbers(p.Body, d.numbers, c.kind)
 	}
+	p.plan = usualPlan(p.Page)
 	c.queue.add(p)
 }
 
 // keep adds a compressed page to the chunk.
 func (c *chunk) keep(p *queuedPage) {
 	c.group.compressed += len(p.framed)
-	c.group.uncompressed += p.headerSize + len(p.body)
+	c.group.uncompressed += p.headerSize + len(p.Body)
 	if p.drifted {
 		c.packing.forget()
 	}
@@ -94,7 +85,7 @@ func (p *queuedPage) frame(compressed []byte) {
 	t := thriftWriter{data: space[:0]}
 	t.element(func() {
 		t.i32(1, p.kind)
-		t.i32(2, len(p.body))
+		t.i32(2, len(p.Body))
 		t.i32(3, len(compressed))
 		t.i32(4, int(int32(crc32.ChecksumIEEE(compressed))))
 		if p.kind == pageData {

@@ -9,6 +9,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"tarn/internal/guard"
+	"tarn/internal/parquet/zstdframe"
 )
 
 const (
@@ -21,7 +22,7 @@ const (
 
 // queuedPage is a page on its way through compression.
 type queuedPage struct {
-	page
+	zstdframe.Page
 	chunk                 *chunk
 	kind, count, encoding int
 	plan                  plan
@@ -49,7 +50,7 @@ type pageQueue struct {
 
 func (q *pageQueue) add(p *queuedPage) {
 	q.pages = append(q.pages, p)
-	q.bytes += len(p.body)
+	q.bytes += len(p.Body)
 }
 
 // drain compresses the pages and hands them to their chunks, in order.
@@ -63,7 +64,7 @@ func (q *pageQueue) drain() error {
 		for i := taken.Add(1); i <= int64(len(q.pages)); i = taken.Add(1) {
 			if p := q.pages[i-1]; p.framed == nil {
 				var compressed []byte
-				compressed, p.drifted = z.compress(p.page, p.plan)
+				compressed, p.drifted = z.compress(p.Page, p.plan)
 				p.frame(compressed)
 			}
 		}
@@ -79,8 +80,8 @@ func (q *pageQueue) drain() error {
 	}
 	for _, p := range q.pages {
 		p.chunk.keep(p)
-		if cap(p.body) <= maxQueuedBytes {
-			*p = queuedPage{page: page{body: p.body[:0]}}
+		if cap(p.Body) <= maxQueuedBytes {
+			*p = queuedPage{Page: zstdframe.Page{Body: p.Body[:0]}}
 			queuedPages.Put(p)
 		}
 	}
