@@ -78,7 +78,9 @@ class RandomTable:
         for name, values in zip(table.column_names, table.columns, strict=True):
             if not pa.types.is_nested(values.type) and values.null_count < len(values):
                 for extreme in pc.min_max(values).values():
-                    yield name, extreme.as_py(), pc.sum(pc.equal(values, extreme)).as_py()
+                    # pyiceberg finds no float equal to an infinity, whatever the statistics.
+                    if extreme.as_py() not in (math.inf, -math.inf):
+                        yield name, extreme.as_py(), pc.sum(pc.equal(values, extreme)).as_py()
 
 
 @pytest.fixture(scope="module")
