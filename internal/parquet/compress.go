@@ -12,25 +12,23 @@ const (
 	smallPage = 2 << 10
 
 	// A column's first trial holds for firstTrialGap pages, and each later one for twice as many.
-	firstTrialGap = 8
-	maxTrialGap   = 64
+	firstTrialGap = 16
+	maxTrialGap   = 128
 	// maxDrift is how much worse than in its trial a page may compress before there is a new trial.
 	maxDrift = 1.2
 
 	// sizeAllowance is how much larger a file may get than if every page were searched thoroughly.
-	sizeAllowance = 0.05
+	sizeAllowance = 0.04
+	// bytePrice is the time that a byte of that allowance must save, in the units of costs.
+	bytePrice = 15
 )
 
-// shortcuts are the methods that save time, with the terms on which a page gets one that costs more than its own allowance.
-var shortcuts = [...]struct {
-	// maxLoss is what the page may grow by, as a share of its uncompressed size.
-	maxLoss float64
-	// reserve is how many times over the file must have that to spare, which leaves the budget to the better bargains.
-	reserve float64
-}{
-	zstdframe.Stored:  {maxLoss: 0, reserve: 1},
-	zstdframe.Huffman: {maxLoss: 0.25, reserve: 4},
-	zstdframe.Quick:   {maxLoss: 0.1, reserve: 1},
+// costs models each method's time, in nanoseconds of one machine, by the bytes that go in and come out.
+var costs = [zstdframe.Methods]struct{ in, out float64 }{
+	zstdframe.Stored:   {in: 0.1},
+	zstdframe.Huffman:  {in: 1.5},
+	zstdframe.Quick:    {in: 0.6, out: 11},
+	zstdframe.Thorough: {in: 0.5, out: 18},
 }
 
 // compressor is the working memory for one page. Writers share them, so an open writer costs none.
@@ -73,8 +71,8 @@ func (z *compressor) compress(page zstdframe.Page, plan plan) (frame []byte, dri
 // sizeBudget is the bytes by which a file may still grow to save time.
 type sizeBudget struct{ spare float64 }
 
-// packing chooses how one column's pages are compressed: the fastest way that the file's size
-// allows. Now and then it tries them on a page, and in between it goes by those sizes.
+// packing chooses how one column's pages are compressed: the best bargain of time and size that
+// the file can afford. Now and then it tries them on a page, and in between it goes by those sizes.
 type packing struct {
 	budget *sizeBudget
 	// shares are the sizes in the last trial, as shares of the page.
@@ -97,8 +95,9 @@ func (p *packing) trialIsDue(page zstdframe.Page) bool {
 	return p.untilTrial == 0 && len(page.Body) >= smallPage
 }
 
+// loss is what a method adds to a page, as a share of it. What one saves is kept, not spent on other columns.
 func (p *packing) loss(method zstdframe.Method) float64 {
-	return p.shares[method] - p.shares[zstdframe.Thorough]
+	return max(0, p.shares[method]-p.shares[zstdframe.Thorough])
 }
 
 func (p *packing) allowance() float64 { return sizeAllowance * p.shares[zstdframe.Thorough] }
@@ -111,18 +110,23 @@ func (p *packing) plan(page zstdframe.Page) plan {
 	p.untilTrial--
 	size := float64(len(page.Body))
 	p.budget.spare += p.allowance() * size
+	best := zstdframe.Thorough
 	for method := range zstdframe.Thorough {
-		loss, terms := p.loss(method), shortcuts[method]
-		// What Huffman coding saves is cheap, and pays for the shortcuts of other columns.
-		if method == zstdframe.Stored && p.shares[zstdframe.Huffman] < (1-sizeAllowance)*p.shares[method] {
-			continue
-		}
-		if loss <= p.allowance() || loss <= terms.maxLoss && terms.reserve*loss*size <= p.budget.spare {
-			p.budget.spare -= loss * size
-			return plan{method: method, expected: p.shares[method] * size}
+		affordable := p.loss(method) <= p.allowance() || p.loss(method)*size <= p.budget.spare
+		if affordable && p.score(method) < p.score(best) {
+			best = method
 		}
 	}
-	return usualPlan(page)
+	if best == zstdframe.Thorough {
+		return usualPlan(page)
+	}
+	p.budget.spare -= p.loss(best) * size
+	return plan{method: best, expected: p.shares[best] * size}
+}
+
+// score weighs a method's time and size for each byte of a page. Lower is better.
+func (p *packing) score(method zstdframe.Method) float64 {
+	return costs[method].in + (costs[method].out+bytePrice)*p.shares[method]
 }
 
 // try compresses a page in each way that could be chosen, and gives the smallest frame.
@@ -132,10 +136,10 @@ func (p *packing) try(z *compressor, page zstdframe.Page) []byte {
 	size := float64(len(page.Body))
 	z.frame = z.encoder.Append(z.frame[:0], page, zstdframe.Thorough)
 	p.shares[zstdframe.Thorough] = float64(len(z.frame)) / size
-	p.budget.spare += (1 + sizeAllowance) * float64(len(z.frame))
+	p.budget.spare += p.allowance() * size
 	for method := range zstdframe.Thorough {
 		if method == zstdframe.Quick && p.loss(zstdframe.Huffman) <= p.allowance() {
-			p.shares[method] = p.shares[zstdframe.Huffman]
+			p.shares[method] = 1
 			break
 		}
 		z.spare = z.encoder.Append(z.spare[:0], page, method)
@@ -143,6 +147,5 @@ func (p *packing) try(z *compressor, page zstdframe.Page) []byte {
 			z.frame, z.spare = z.spare, z.frame
 		}
 	}
-	p.budget.spare -= float64(len(z.frame))
 	return z.frame
 }

@@ -30,7 +30,7 @@ func pack(z *compressor, p *packing, page zstdframe.Page) (size int, method zstd
 	return len(frame), chosen.method
 }
 
-func TestEachColumnGetsTheFastestMethodThatTheFileCanAfford(t *testing.T) {
+func TestEachColumnGetsTheMethodThatSuitsIt(t *testing.T) {
 	t.Parallel()
 	random := rand.New(rand.NewPCG(1, 0))
 	words := make([]uint64, 50)
