@@ -64,7 +64,7 @@ func produce(t *testing.T, tarn *tarntest.Tarn, topic string, from, to int) {
 	for n := from; n < to; n++ {
 		records = append(records, &kgo.Record{Topic: topic, Key: fmt.Append(nil, n%5), Value: fmt.Appendf(nil, `{"n":%d}`, n)})
 	}
-	client := tarn.Kafka.Client(t)
+	client := must(kgo.NewClient(kgo.SeedBrokers(tarn.Instance.Brokers...)))
 	defer client.Close()
 	check(t, client.ProduceSync(t.Context(), records...).FirstErr())
 }
