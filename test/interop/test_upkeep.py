@@ -140,7 +140,9 @@ def test_spark_reads_a_table_whose_columns_and_days_have_changed(start_tarn, spa
     frame = spark.iceberg(tarn, topic)
     assert [row.n for row in frame.orderBy("`$$offset`").collect()] == [2, 2.5, 3]
     assert [row.n for row in frame.where("`$$timestamp` >= '2024-10-06'").collect()] == [3]
-    assert len(list(iceberg_table(tarn, topic).scan("\"$$timestamp\" >= '2024-10-06T00:00:00+00:00'").plan_files())) == 1
+    assert (
+        len(list(iceberg_table(tarn, topic).scan("\"$$timestamp\" >= '2024-10-06T00:00:00+00:00'").plan_files())) == 1
+    )
 
 
 def test_readers_agree_on_widened_columns(start_tarn, spark, topic):
