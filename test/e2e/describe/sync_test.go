@@ -28,7 +28,7 @@ type manual struct {
 	t            *testing.T
 	admin        *kadm.Client
 	syncer       *describe.Syncer
-	cluster      kafka.Cluster
+	cluster      *kafka.Cluster
 	registryURL  string
 	registryDown atomic.Bool
 }
@@ -36,7 +36,7 @@ type manual struct {
 func startManual(t *testing.T) *manual {
 	t.Parallel()
 	m := &manual{Tarn: tarntest.Start(t, tarntest.Options{NoWorker: true}), t: t}
-	m.admin, m.cluster = kadm.NewClient(m.Kafka.Client(t)), *m.Instance.Core.Clusters.All[0]
+	m.admin, m.cluster = kadm.NewClient(m.Kafka.Client(t)), m.newCluster()
 	front := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if m.registryDown.Load() {
 			w.WriteHeader(http.StatusBadGateway)
@@ -49,9 +49,14 @@ func startManual(t *testing.T) *manual {
 	return m
 }
 
+// newCluster returns the default cluster with a client of its own, and no registry.
+func (m *manual) newCluster() *kafka.Cluster {
+	return &kafka.Cluster{Cluster: m.Instance.Core.Clusters.All[0].Cluster, Client: m.Kafka.Client(m.t)}
+}
+
 func (m *manual) newSyncer() *describe.Syncer {
 	core := m.Instance.Core
-	return describe.NewSyncer(describe.ClusterServices(must(core.Flags.Load()))[0], &m.cluster, core.Projection, slog.New(slog.DiscardHandler))
+	return describe.NewSyncer(describe.ClusterServices(must(core.Flags.Load()))[0], m.cluster, core.Projection, slog.New(slog.DiscardHandler))
 }
 
 // try makes a pass with a new client of the registry, which has nothing cached.
@@ -93,7 +98,6 @@ func TestSyncKeepsEntriesCurrentAndIsSilentOtherwise(t *testing.T) {
 	end := m.logEnd()
 	m.pass()
 	m.Restart()
-	m.cluster = *m.Instance.Core.Clusters.All[0]
 	m.syncer = m.newSyncer()
 	m.pass()
 	same(t, m.logEnd(), end)
@@ -122,7 +126,7 @@ func TestSyncKeepsWhatPeopleWrote(t *testing.T) {
 		op("add", note+"/description", "Free text."), op("add", note+"/tags/0", object{"tagFQN": "PII.Sensitive"}),
 		op("add", "/tags/0", object{"tagFQN": "Tier.Tier1"}), op("add", "/retentionTime", 7), op("add", "/partitions", 3),
 	}).Want(200)
-	same(t, must(m.cluster.DescribeTopic(t.Context(), "orders")).Partitions, 2)
+	same(t, len(must(m.admin.ListTopics(t.Context(), "orders"))["orders"].Partitions), 2)
 	m.Do("DELETE", named("main.hidden"), nil).Want(200)
 
 	must(m.admin.UpdatePartitions(t.Context(), 4, "orders", "hidden"))
@@ -199,9 +203,7 @@ func TestASlowSyncerDoesNotUndoALaterLook(t *testing.T) {
 		}
 		return nil, nil, false
 	})
-	slowCluster := m.cluster
-	slowCluster.Client = m.Kafka.Client(t)
-	slow := describe.NewSyncer(describe.ClusterServices(must(m.Instance.Core.Flags.Load()))[0], &slowCluster, m.Instance.Core.Projection, slog.Default())
+	slow := describe.NewSyncer(describe.ClusterServices(must(m.Instance.Core.Flags.Load()))[0], m.newCluster(), m.Instance.Core.Projection, slog.Default())
 	go func() { ended <- slow.Pass(t.Context(), nil) }()
 	<-paused
 	must(m.admin.UpdatePartitions(t.Context(), 4, "orders"))
@@ -230,7 +232,7 @@ func TestAClustersServiceKeepsItsFirstName(t *testing.T) {
 	core := m.Instance.Core
 	renamed := describe.ClusterServices(must(core.Flags.Load()))[0]
 	renamed.Cluster.Name = "production"
-	same(t, describe.NewSyncer(renamed, &m.cluster, core.Projection, slog.Default()).Pass(t.Context(), nil), nil)
+	same(t, describe.NewSyncer(renamed, m.cluster, core.Projection, slog.Default()).Pass(t.Context(), nil), nil)
 	namesake := renamed
 	namesake.Cluster.ID, namesake.Cluster.Name = "lkc-other", "main"
 	must(namesake.Ensure(t.Context(), core.Projection, core.Projection.Current()))
