@@ -49,7 +49,7 @@ func (s *Shard) attempt(ctx context.Context, stop <-chan struct{}) (err error) {
 		return fmt.Errorf("read the table's head: %w", err)
 	}
 	s.Observer.Saw(a.head)
-	if a.topic, err = a.topicID(ctx); err != nil {
+	if a.topic, err = s.Cluster.TopicIDOf(ctx, s.Table.Topic, a.head); err != nil {
 		return err
 	}
 	for partition, offset := range a.head.Offsets {

@@ -147,14 +147,14 @@ func TopicID(topic fetch.Topic) string {
 	return kafka.FormatTopicID(topic.ID)
 }
 
-// topicID is the id that the table's offsets belong to.
-func (a *attempt) topicID(ctx context.Context) (id [16]byte, err error) {
-	if a.head.TopicID == "" {
+// TopicIDOf returns the id of the topic that a head's offsets belong to.
+func (c Cluster) TopicIDOf(ctx context.Context, name string, h head.Head) (id [16]byte, err error) {
+	if h.TopicID == "" {
 		// The brokers may have gained ids since, and then fetch by nothing else.
-		topic, err := a.Cluster.Fetch.Describe(ctx, a.Table.Topic)
+		topic, err := c.Fetch.Describe(ctx, name)
 		return topic.ID, err
 	}
-	decoded, err := base64.RawURLEncoding.DecodeString(a.head.TopicID)
+	decoded, err := base64.RawURLEncoding.DecodeString(h.TopicID)
 	if err != nil {
 		return id, fmt.Errorf("read the topic id in the table's head: %w", err)
 	}

@@ -37,13 +37,18 @@ func (c *chore) wake() {
 func (c *chore) run(ctx context.Context, patience time.Duration, logger *slog.Logger) {
 	var failingSince time.Time
 	var backoff time.Duration
+	var logged bool
 	for {
 		err := guard.Call(func() error { return c.do(ctx) })
 		if ctx.Err() != nil || errors.Is(err, lake.ErrClosed) {
 			return
 		}
 		if err != nil && backoff == 0 {
-			failingSince = time.Now()
+			failingSince, logged = time.Now(), false
+		}
+		// A fault that the next try mends is not worth a line, and one that lasts needs only one.
+		if _, panicked := errors.AsType[*guard.PanicError](err); err != nil && !logged && (panicked || backoff > 0) {
+			logged = true
 			c.log(logger, err)
 		}
 		if c.outcome != nil && (err == nil || time.Since(failingSince) >= patience) {

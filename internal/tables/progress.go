@@ -1,15 +1,18 @@
 package tables
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"tarn/domain"
 	"tarn/internal/ingest"
+	"tarn/internal/lake/head"
 )
 
 // ConsumerGroup is the Kafka group that shows a table's offsets. Tarn never reads them back.
@@ -54,15 +57,35 @@ func (k *keeper) mirrorOffsets(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	var offsets kadm.Offsets
-	for partition, offset := range h.Offsets {
-		offsets.AddOffset(k.table.Topic, partition, offset, -1)
-	}
-	if err := k.cluster.Admin.CommitAllOffsets(ctx, ConsumerGroup(k.table.ID), offsets); err != nil {
+	if err := k.commitOffsets(ctx, h); err != nil {
 		return fmt.Errorf("commit to group %s: %w", ConsumerGroup(k.table.ID), err)
 	}
 	k.mirrored, k.mirroredAt = h.Offsets, time.Now()
 	return nil
+}
+
+// commitOffsets names the topic by the head's id. The admin client would look it up in a cache, which misses a new topic.
+func (k *keeper) commitOffsets(ctx context.Context, h head.Head) error {
+	id, err := k.cluster.TopicIDOf(ctx, k.table.Topic, h)
+	if err != nil {
+		return err
+	}
+	topic := kmsg.OffsetCommitRequestTopic{Topic: k.table.Topic, TopicID: id}
+	for partition, offset := range h.Offsets {
+		topic.Partitions = append(topic.Partitions, kmsg.OffsetCommitRequestTopicPartition{Partition: partition, Offset: offset, LeaderEpoch: -1})
+	}
+	request := kmsg.NewPtrOffsetCommitRequest()
+	request.Group, request.Topics = ConsumerGroup(k.table.ID), []kmsg.OffsetCommitRequestTopic{topic}
+	response, err := request.RequestWith(ctx, k.cluster.Client)
+	if err != nil {
+		return err
+	}
+	for _, answer := range response.Topics {
+		for _, partition := range answer.Partitions {
+			err = cmp.Or(err, kerr.ErrorForCode(partition.ErrorCode))
+		}
+	}
+	return err
 }
 
 // forget removes what shows a deleted table's progress, so that no alert fires on its growing lag.
