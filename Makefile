@@ -2,6 +2,8 @@
 
 PKGS ?= ./...
 PYTHON ?= python3
+PREFIX ?= $(HOME)/.local
+PLATFORMS ?= linux-amd64 linux-arm64 darwin-amd64 darwin-arm64
 
 TARN_TOOLS ?= .tools
 override TARN_TOOLS := $(abspath $(TARN_TOOLS))
@@ -22,13 +24,28 @@ RUFF_ENV = $(INTEROP_ENV) ruff
 
 RACE ?= $(if $(shell command -v $(firstword $(shell go env CC))),1)
 
-.PHONY: help build run test lint lint-go lint-python format interop interop-quick chaos chaos-quick bench clean
+.PHONY: help build install dist run test lint lint-go lint-python format interop interop-quick chaos chaos-quick bench clean
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-14s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
 
 build: ## Build bin/tarn, bin/api, bin/worker and bin/gateway
 	go build -o bin/ ./cmd/...
+
+install: build ## Copy tarn, tarn-api, tarn-worker and tarn-gateway into PREFIX/bin (default ~/.local)
+	install -d "$(PREFIX)/bin"
+	install bin/tarn "$(PREFIX)/bin/tarn"
+	set -e; for name in api worker gateway; do install bin/$$name "$(PREFIX)/bin/tarn-$$name"; done
+
+dist: ## Pack the binaries, docs and deployment files into dist/, for each of PLATFORMS
+	set -e; for platform in $(PLATFORMS); do \
+		name=tarn-$$platform; \
+		rm -rf dist/$$name; \
+		GOOS=$${platform%-*} GOARCH=$${platform#*-} go build -ldflags=-s -o dist/$$name/bin/ ./cmd/...; \
+		cp -R LICENSE README.md docs deploy dist/$$name; \
+		tar -C dist -czf dist/$$name.tar.gz $$name; \
+		rm -r dist/$$name; \
+	done
 
 run: ## Start all of Tarn in one process, with a demo table (ARGS adds flags)
 	go build -o bin/ ./cmd/tarn
@@ -65,8 +82,8 @@ chaos-quick: ## Run the short form of chaos
 bench: build ## Measure Tarn beside Apache Iceberg's Kafka Connect sink (ARGS=--help)
 	env=$$($(INTEROP_ENV)) && PYTHONPATH=test/interop "$$env/bin/python" test/bench $(ARGS)
 
-clean: ## Remove the binaries
-	rm -rf bin
+clean: ## Remove the binaries and archives
+	rm -rf bin dist
 
 $(GOLANGCI_LINT):
 	@scripts/install-go-tool github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_LINT_VERSION) $@
