@@ -19,6 +19,7 @@ from workloads import Topic
 ICEBERG = "1.12.0"
 CONNECT = "4.1.2"  # the sink does not start on 4.4
 BEST_COMMITS = 3
+WARM_CPU_SECONDS = 60
 
 
 def newest_java() -> tuple[Path, int]:
@@ -41,6 +42,7 @@ def classpath() -> str:
         f"org.apache.kafka:connect-json:{CONNECT}",
         f"org.apache.kafka:connect-api:{CONNECT}",
         f"org.apache.kafka:kafka-clients:{CONNECT}",
+        "com.fasterxml.jackson.core:jackson-annotations:2.22",  # Connect's is too old for Iceberg
         "org.slf4j:slf4j-api:2.0.17",
         "org.slf4j:slf4j-simple:2.0.17",
     )
@@ -66,8 +68,8 @@ def run_peer(kafka: Kafka, registry_url: str, topic: Topic, commit_ms: int, pare
         history = commits(metadata)
         assert len(history) > 1, "the peer finished in one commit: raise --scale"
         span = min(BEST_COMMITS, len(history) - 1)
-        if span < BEST_COMMITS:
-            print(f"The peer made only {len(history)} commits, so it had no time to warm up: raise --scale.")
+        if span < BEST_COMMITS or meter.whole_run(topic.records).cpu_seconds < WARM_CPU_SECONDS:
+            print("The peer had too little time to warm up, which flatters Tarn: raise --scale.")
         stretches = [
             meter.stretch(rows - rows_before, start, end)
             for (start, rows_before), (end, rows) in zip(history, history[span:], strict=False)
