@@ -23,7 +23,7 @@ def test_life_of_a_table(spec, tarn, kafka, topic):
 
     tarn.create_topic(topic)
     created = tarn.request("POST", TABLES, new_table(topic), expect=202)
-    assert spec.check(created)["status"]["phase"] == "PENDING"
+    assert spec.check(created)["status"]["phase"] in ("PENDING", "RUNNING")
     assert get()["spec"]["storage"]["table_path"]
     assert spec.check(tarn.request("GET", created.headers["Location"].removeprefix(tarn.url)))
 

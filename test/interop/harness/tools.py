@@ -28,7 +28,7 @@ def shared_python_env() -> Path:
     stamps = {folder / f"installed-{file.stem}": file.read_text() for file in files}
     with _locked(folder):
         if not all(stamp.exists() and stamp.read_text() == pins for stamp, pins in stamps.items()):
-            _pip_install(folder, files)
+            _pip_install(folder, files, f"--constraint={REQUIREMENTS / 'indirect.lock'}")
             for stamp, pins in stamps.items():
                 stamp.write_text(pins)
     return folder
@@ -103,11 +103,11 @@ def _locked(folder: Path) -> Iterator[None]:
         yield
 
 
-def _pip_install(folder: Path, files: list[Path]) -> None:
+def _pip_install(folder: Path, files: list[Path], *flags: str) -> None:
     print(f"Installing {', '.join(file.name for file in files)} into {folder}", file=sys.stderr)
     if not (folder / "bin" / "pip").exists():
         _run(sys.executable, "-m", "venv", folder)
-    _run(folder / "bin" / "pip", "install", "-q", "--no-compile", *(f"--requirement={file}" for file in files))
+    _run(folder / "bin" / "pip", "install", "-q", "--no-compile", *flags, *(f"-r{file}" for file in files))
 
 
 def _run(*command: str | Path) -> None:
