@@ -91,8 +91,10 @@ class Kafka:
 
 
 @contextmanager
-def run_kafka(folder: Path, brokers: int = 1, properties: Mapping[str, object] | None = None) -> Iterator[Kafka]:
-    """Runs a cluster in which each broker is also a controller."""
+def run_kafka(
+    folder: Path, brokers: int = 1, properties: Mapping[str, object] | None = None, listener: str = ""
+) -> Iterator[Kafka]:
+    """Runs a cluster in which each broker is also a controller. A lone broker can have one more listener."""
     ports = [(free_port(), free_port()) for _ in range(brokers)]
     shared = {
         "process.roles": "broker,controller",
@@ -112,10 +114,11 @@ def run_kafka(folder: Path, brokers: int = 1, properties: Mapping[str, object] |
     with ExitStack() as stack:
         processes = []
         for node, (port, controller_port) in enumerate(ports):
+            advertised = ",".join(filter(None, (f"PLAINTEXT://{HOST}:{port}", listener)))
             own = {
                 "node.id": node,
-                "listeners": f"PLAINTEXT://{HOST}:{port},CONTROLLER://{HOST}:{controller_port}",
-                "advertised.listeners": f"PLAINTEXT://{HOST}:{port}",
+                "listeners": f"{advertised},CONTROLLER://{HOST}:{controller_port}",
+                "advertised.listeners": advertised,
                 "log.dirs": folder / f"kafka-{node}",
             }
             file = write_properties(folder / f"kafka-{node}.properties", shared | own)
