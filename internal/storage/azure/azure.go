@@ -69,7 +69,8 @@ func newClient(url, account string, access storage.Access) (*container.Client, e
 	var identity azcore.TokenCredential
 	var err error
 	if access.ClientSecret != "" {
-		identity, err = azidentity.NewClientSecretCredential(access.TenantID, access.ClientID, access.ClientSecret, nil)
+		identity, err = azidentity.NewClientSecretCredential(access.TenantID, access.ClientID, access.ClientSecret,
+			&azidentity.ClientSecretCredentialOptions{ClientOptions: options.ClientOptions})
 	} else {
 		identity, err = azidentity.NewDefaultAzureCredential(&azidentity.DefaultAzureCredentialOptions{TenantID: access.TenantID})
 	}
