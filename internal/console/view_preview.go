@@ -25,6 +25,7 @@ import (
 const (
 	sampleRecords    = 200
 	samplePartitions = 10
+	shownFailures    = 3
 )
 
 // ViewPreviewRequest has the fields of a view that decide what it holds.
@@ -39,7 +40,7 @@ type ViewPreview struct {
 	Sampled int `json:"sampled"`
 	Kept    int `json:"kept"`
 	Failed  int `json:"failed"`
-	// Records holds the newest 20 that were kept or failed.
+	// Records holds 20: the newest few that failed, then the newest that were kept.
 	Records []PreviewRecord `json:"records"`
 }
 
@@ -92,7 +93,10 @@ func (s *Reads) previewView(r *api.Request) error {
 	slices.SortFunc(preview.Records, func(a, b PreviewRecord) int {
 		return cmp.Or(cmp.Compare(b.timestamp, a.timestamp), cmp.Compare(b.Offset, a.Offset), cmp.Compare(a.Partition, b.Partition))
 	})
-	preview.Records = preview.Records[:min(len(preview.Records), previewRows)]
+	failed := slices.DeleteFunc(slices.Clone(preview.Records), func(r PreviewRecord) bool { return r.Error == "" })
+	kept := slices.DeleteFunc(preview.Records, func(r PreviewRecord) bool { return r.Error != "" })
+	shown := append(failed[:min(len(failed), shownFailures)], kept...)
+	preview.Records = shown[:min(len(shown), previewRows)]
 	return r.JSON(http.StatusOK, preview)
 }
 

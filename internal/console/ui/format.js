@@ -18,7 +18,7 @@ export function ago(time) {
 }
 
 /** "tarn.table.create.v1" reads "table create". */
-export const typeName = (type) => type.split(".").slice(1, -1).join(" ").replaceAll("-", " ");
+export const typeName = (type) => type.split(".").slice(1, -1).join(" ").replaceAll("-", " ").replace(/^entity/, "catalog entry");
 
 /** A table that its user paused has no phase of its own in the API. */
 export const tableState = (phase, suspended) => (suspended && phase !== "FAILED" ? "paused" : phase);

@@ -6,11 +6,14 @@ import { ago, bytes, cell, count, tableState } from "./format.js";
 import { attempt } from "./forms.js";
 import { progressPlots } from "./plots.js";
 
+// A preview reads storage, so a busy table is not looked into at each commit.
+const contentsPause = 2500;
+
 export function tableCards(topic) {
   const [controls, problem, figures, plots, snippets] = Array.from({ length: 5 }, () => h(".live"));
   const plot = progressPlots();
   const change = (spec) => (event) => attempt(event.target, problem, () => patchTable(topic, spec).then(status.refresh));
-  let seen;
+  let drawn = { at: Date.now() };
   const status = live(async () => {
     const { spec, status } = await getTable(topic);
     show(controls, statusLines(spec, status, change));
@@ -18,10 +21,12 @@ export function tableCards(topic) {
     show(plots, plot(status.progress));
     if (!snippets.hasChildNodes()) show(snippets, snippetCard(topic, spec));
     const snapshot = status.progress?.snapshot_id;
-    if (seen?.rows < 20 && seen.snapshot !== snapshot) contents.refresh(); // first rows should not wait for the slow timer
-    seen = { snapshot, rows: status.progress?.rows ?? 0 };
+    if (snapshot !== drawn.snapshot && Date.now() - drawn.at > contentsPause) {
+      drawn = { snapshot, at: Infinity };
+      contents.refresh().then(() => (drawn.at = Date.now()));
+    }
   }, 1);
-  const contents = live(async () => contentCards(await getOnCluster(path`/tarn/v1/tables/${topic}/preview`)), 10);
+  const contents = live(async () => contentCards(await getOnCluster(path`/tarn/v1/tables/${topic}/preview`)), 30);
   return [h("section.card", { "aria-label": "Table" }, controls, status, problem, figures, plots), contents, snippets];
 }
 

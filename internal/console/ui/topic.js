@@ -7,6 +7,7 @@ import { tableCards } from "./table.js";
 
 const mainSettings = ["cleanup.policy", "retention.ms", "min.insync.replicas"];
 const shownEvents = 12;
+const bookkeeping = /^tarn\.(job\.|topic\.found-absent)/;
 
 export async function topicPage(name) {
   const load = async () => (await getOnCluster("/tarn/v1/topics", { name })).data[0];
@@ -81,7 +82,7 @@ function history(name) {
       const page = await getOnCluster("/tarn/v1/events", { resource: name, after, page_size: 1000 });
       after = page.next_page_token ?? page.data.at(-1)?.sequence ?? after;
       more = Boolean(page.next_page_token);
-      events = [...events, ...page.data.filter((event) => !event.type.startsWith("tarn.job.") || event.joberror)].slice(-shownEvents);
+      events = [...events, ...page.data.filter((event) => !bookkeeping.test(event.type) || event.joberror)].slice(-shownEvents);
     }
     return events.length ? h("ol.history", events.toReversed().map(historyItem)) : muted("Nothing has happened yet.");
   };
@@ -90,5 +91,5 @@ function history(name) {
 function historyItem(event) {
   const what = typeName(event.type);
   const detail = event.joberror ?? event.data?.message ?? event.data?.failure?.message;
-  return h("li", h(".row", h("span.grow", event.job ? h("a", { href: link(path`/jobs/${event.job}`) }, what) : what), muted(ago(event.time))), detail && h("p", detail));
+  return h("li", h(".row", h("span.grow", event.job ? h("a", { href: link(path`/jobs/${event.job}`) }, what) : what), muted(ago(event.time))), detail && h("p", { title: detail }, detail));
 }
