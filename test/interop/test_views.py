@@ -169,5 +169,6 @@ def test_running_clients_outlast_a_gateway_restart_and_the_loss_of_a_leader(kafk
     kafka3.produce(topic, last_records())
     everything = expected(kafka3, topic)
     for reader in readers:
-        assert reader.finish() == everything, reader.name
+        # These readers commit only at the end, so one that has to rejoin its group repeats records.
+        assert set(reader.finish()) == set(everything), reader.name
     kafka3.brokers[lost].start()

@@ -2,7 +2,7 @@
 
 Each reader in viewreader/ takes ADDR USER PASSWORD TOPIC PARTITIONS MODE GROUP, where MODE is alone, classic or
 consumer (the two group protocols). It reads committed records and prints "partition offset key value" for each,
-until every partition has given one with the key "last". Then it commits, unless it is alone. Any error ends it.
+until every partition has given one with the key "last". Then it commits, unless it is alone. A fetch error ends it.
 """
 
 import subprocess
@@ -88,9 +88,9 @@ class Reader:
 
     def wait_for_lines(self, count: int) -> None:
         wait_for(
-            f"{count} records in {self.name}", lambda: len(self.lines()) >= count or self._child.poll() is not None
+            f"{count} records in {self.name}", lambda: len(set(self.lines())) >= count or self._child.poll() is not None
         )
-        assert len(self.lines()) >= count, f"{self.name}: {self.errors()}"
+        assert len(set(self.lines())) >= count, f"{self.name}: {self.errors()}"
 
     def finish(self, code: int = 0) -> list[str]:
         assert self._child.wait(TIMEOUT) == code, f"{self.name}: {self.errors()}"

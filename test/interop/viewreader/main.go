@@ -3,6 +3,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log"
 	"os"
@@ -46,8 +47,11 @@ func read(addr, user, password, topic, partitions, mode, group string) error {
 				unfinished--
 			}
 		}
-		if err := fetches.Err(); err != nil {
-			return err
+		for _, failure := range fetches.Errors() {
+			// The client rejoins by itself after losing its coordinator, and only tells of it.
+			if _, rejoins := errors.AsType[*kgo.ErrGroupSession](failure.Err); !rejoins {
+				return failure.Err
+			}
 		}
 	}
 	if mode == "alone" {
