@@ -1,0 +1,61 @@
+"""The files in deploy/, held to their own tools and to Tarn's flags and metrics."""
+
+import os
+import re
+import subprocess
+
+import pytest
+
+from harness import tools
+from harness.tarn import BIN
+from harness.wait import wait_for
+
+DEPLOY = tools.ROOT / "deploy"
+
+
+def run(*command: object, **options) -> str:
+    done = subprocess.run(command, capture_output=True, text=True, check=False, **options)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+def test_compose_file():
+    programs = tools.conda("docker-compose=5.5.1").parent
+    compose = next(path for path in programs.rglob("docker-compose") if path.is_file())
+    secrets = ("NATS_TARN_PASSWORD", "NATS_SUBSCRIBER_PASSWORD", "TARN_SECRET_KEY", "TARN_ADMIN_KEY", "S3_SECRET_KEY")
+    env = os.environ | dict.fromkeys(secrets, "x")
+    services = run(compose, "-f", DEPLOY / "compose.yaml", "config", "--services", env=env).split()
+    assert {"api", "worker", "gateway", "kafka", "nats-3", "s3"} <= set(services)
+
+
+def test_kubernetes_manifests(tmp_path):
+    built = tmp_path / "tarn.yaml"
+    built.write_text(run(tools.conda("kubernetes-client=1.34.3") / "kubectl", "kustomize", DEPLOY))
+    report = run(tools.python_env("kubernetes") / "bin" / "kubernetes-validate", "--strict", built)
+    assert report.count("Validated") == built.read_text().count("\nkind: ") == 8, report
+
+
+def test_alert_rules_parse():
+    assert "SUCCESS" in run(tools.conda("prometheus=2.34.0") / "promtool", "check", "rules", DEPLOY / "alerts.yaml")
+
+
+@pytest.mark.quick
+def test_every_variable_is_a_flag():
+    flags = "".join(run(BIN / program, "--help") for program in ("api", "worker", "gateway"))
+    files = [DEPLOY / "compose.yaml", *(DEPLOY / "kubernetes").iterdir()]
+    variables = {name for file in files for name in re.findall(r"\bTARN_[A-Z_]+", file.read_text())}
+    assert len(variables) > 10
+    assert [name for name in variables if not re.search(rf"\${name}\b", flags)] == []
+
+
+@pytest.mark.quick
+def test_tarn_runs_on_the_configuration_file_and_serves_what_the_alerts_read(kafka, start_tarn, topic):
+    tarn = start_tarn(f"--config={DEPLOY / 'tarn.yaml'}", brokers=kafka.bootstrap)
+    tarn.create_topic(topic)
+    tarn.enable_table(topic)
+    wanted = set(re.findall(r"\btarn_[a-z_]+", (DEPLOY / "alerts.yaml").read_text()))
+
+    def missing() -> set[str]:
+        return wanted - set(re.findall(r"^tarn_[a-z_]+", tarn.request("GET", "/metrics").text, re.MULTILINE))
+
+    wait_for("every metric of the alerts", missing, lambda names: not names)
