@@ -52,7 +52,9 @@ class TokenServer(BaseHTTPRequestHandler):
     def do_POST(self):
         self.rfile.read(int(self.headers["Content-Length"]))
         parts = ({"alg": "none"}, {"sub": "tarn", "iat": time.time() - 60, "exp": time.time() + 3600})
-        token = "".join(base64.urlsafe_b64encode(json.dumps(part).encode()).decode().rstrip("=") + "." for part in parts)
+        token = "".join(
+            base64.urlsafe_b64encode(json.dumps(part).encode()).decode().rstrip("=") + "." for part in parts
+        )
         signed_in = self.headers["Authorization"] == "Basic " + base64.b64encode(b"tarn:s3cret").decode()
         self.send_response(200 if signed_in else 401)
         self.send_header("Content-Type", "application/json")
