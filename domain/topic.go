@@ -19,6 +19,9 @@ const ReservedTopicPrefix = "_tarn."
 // MaxTopicNameLength is Kafka's limit.
 const MaxTopicNameLength = 249
 
+// MaxPartitions is far above what Kafka makes in one request. It spares brokers that allocate before they check.
+const MaxPartitions = 100_000
+
 const maxUsefulReplicas = 5
 
 var topicCharacters = regexp.MustCompile(`^[a-zA-Z0-9._-]+$`)
@@ -35,6 +38,8 @@ func CheckTopicName(field, name string) error {
 		return InvalidField(field, "%q is not a legal topic name: use ASCII letters, digits, '.', '_' and '-'", name)
 	case strings.HasPrefix(name, ReservedTopicPrefix):
 		return InvalidField(field, "topic names that start with %q are reserved for Tarn", ReservedTopicPrefix)
+	case IsInternalTopic(name):
+		return InvalidField(field, "%s is one of Kafka's own topics", name)
 	}
 	return nil
 }
@@ -105,6 +110,11 @@ func describeSetting(configs map[string]string, key string) string {
 // sameSetting allows for Kafka writing a value its own way: "0.50" as "0.5", "a, b" as "a,b".
 func sameSetting(a, b string) bool {
 	a, b = strings.ReplaceAll(a, " ", ""), strings.ReplaceAll(b, " ", "")
+	if x, err := strconv.ParseInt(a, 10, 64); err == nil {
+		if y, err := strconv.ParseInt(b, 10, 64); err == nil {
+			return x == y
+		}
+	}
 	x, errX := strconv.ParseFloat(a, 64)
 	y, errY := strconv.ParseFloat(b, 64)
 	return strings.EqualFold(a, b) || errX == nil && errY == nil && x == y
@@ -126,8 +136,10 @@ type Topic struct {
 	Deleting     bool
 	// FoundAbsent says that the topic did not exist when its job began, so one found later is ours.
 	FoundAbsent bool
-	CreatedAt   time.Time
-	UpdatedAt   time.Time
+	// Replaced is the missing topic that this one is being made in place of.
+	Replaced  *Topic
+	CreatedAt time.Time
+	UpdatedAt time.Time
 }
 
 // Ref implements Resource.

@@ -3,7 +3,6 @@ package domain
 import (
 	"fmt"
 	"maps"
-	"slices"
 	"strings"
 )
 
@@ -151,14 +150,22 @@ func (c DeleteTopic) Admit(state State) error {
 }
 
 // Recheck implements Contested.
-func (c DeleteTopic) Recheck(state State) error {
+func (c DeleteTopic) Recheck(state State) error { return c.CheckUnused(state, Access{}) }
+
+// CheckUnused refuses to delete a topic that is in use, and names the users that are within these limits.
+func (c DeleteTopic) CheckUnused(state State, shown Access) error {
 	const mostNamed = 20
 	var users []string
+	others := 0
 	for user := range state.Find(UsersOf(c.Target())) {
-		users = append(users, fmt.Sprintf("%s %s", user.Ref().Kind, user.Ref().Name))
+		if ref := user.Ref(); len(users) < mostNamed && shown.AllowsTopic(c.Cluster, ref.Name) {
+			users = append(users, fmt.Sprintf("%s %s", ref.Kind, ref.Name))
+		} else {
+			others++
+		}
 	}
-	if len(users) > mostNamed {
-		users = slices.Replace(users, mostNamed, len(users), fmt.Sprintf("%d more", len(users)-mostNamed))
+	if others > 0 {
+		users = append(users, fmt.Sprintf("%d not named here", others))
 	}
 	if len(users) > 0 {
 		return Refuse(Conflict, "topic %q is used by %s; delete those first", c.Name, strings.Join(users, ", "))

@@ -26,10 +26,11 @@ func (c CreateTopic) Admit(state State) error {
 }
 
 // Apply implements Change.
-func (c CreateTopic) Apply(_ Resource, stamp Stamp) Resource {
+func (c CreateTopic) Apply(current Resource, stamp Stamp) Resource {
+	replaced, _ := current.(*Topic)
 	return &Topic{
 		Cluster: c.Cluster, Name: c.Name, Managed: true, Spec: c.Spec, Tags: c.Tags,
-		Provisioning: true, CreatedAt: stamp.Time, UpdatedAt: stamp.Time,
+		Provisioning: true, Replaced: replaced, CreatedAt: stamp.Time, UpdatedAt: stamp.Time,
 	}
 }
 
@@ -55,7 +56,7 @@ func (TopicCreated) Type() string { return "tarn.topic.created.v1" }
 // Apply implements Change.
 func (e TopicCreated) Apply(current Resource, stamp Stamp) Resource {
 	return edit(current, func(topic *Topic) {
-		topic.Provisioning, topic.UpdatedAt = false, stamp.Time
+		topic.Provisioning, topic.Replaced, topic.UpdatedAt = false, nil, stamp.Time
 		topic.KafkaID, topic.Spec, topic.Actual = e.KafkaID, e.TopicSpec, &e.BrokerTopic
 	})
 }
@@ -79,4 +80,9 @@ type TopicRefused struct {
 func (TopicRefused) Type() string { return "tarn.topic.refused.v1" }
 
 // Apply implements Change.
-func (TopicRefused) Apply(Resource, Stamp) Resource { return nil }
+func (TopicRefused) Apply(current Resource, _ Stamp) Resource {
+	if topic, ok := current.(*Topic); ok && topic.Replaced != nil && !topic.Deleting {
+		return topic.Replaced
+	}
+	return nil
+}

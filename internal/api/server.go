@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"net/http"
 	"runtime/debug"
+	"slices"
 	"strconv"
 	"strings"
 	"sync/atomic"
@@ -138,6 +139,12 @@ func (r *Request) run(route Route) (err error) {
 	if route.Need != Public {
 		if err := r.authorize(route); err != nil {
 			return err
+		}
+	}
+	// Each vendor spells it its own way, and passing over one would do for real what was meant as a trial.
+	for _, name := range []string{"dry_run", "dryRun", "dryMode"} {
+		if trial, err := r.QueryBool(name); (trial || err != nil) && !slices.Contains(route.Query, name) {
+			return BadParameter(name, "this route has no %s", name)
 		}
 	}
 	if err := r.readBody(route.MaxBody); err != nil {

@@ -50,6 +50,9 @@ func (a *applyCommand) Run(c *client) error {
 	if err != nil {
 		return err
 	}
+	for i, entry := range file.Catalog {
+		file.Catalog[i].topicInFile = slices.ContainsFunc(file.Topics, func(topic topicEntry) bool { return topic.Name == entry.Topic })
+	}
 	// All is planned before anything changes. Entries come before tables, which pin their schemas.
 	steps, seen := []step{}, map[[3]string]bool{}
 	for _, entry := range slices.Concat(planners(file.Topics), planners(file.Catalog), planners(file.Tables), planners(file.Views)) {

@@ -29,6 +29,7 @@ type topicEntry struct {
 type catalogEntry struct {
 	EntryDefinition `yaml:",inline"`
 	Cluster         string `yaml:"cluster"`
+	topicInFile     bool
 }
 
 type tableEntry struct {

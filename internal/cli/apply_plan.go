@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"time"
 
 	"tarn/internal/viewsql"
 )
@@ -57,6 +58,11 @@ func (e catalogEntry) plan(c *client) (step, error) {
 	if err := e.check(); err != nil {
 		return s, err
 	}
+	if !e.topicInFile {
+		if _, err := c.get(c.topicPath(e.Topic, false)); err != nil {
+			return s, err
+		}
+	}
 	path, _, err := c.entryPath(e.Topic)
 	if err != nil {
 		return s, err
@@ -64,7 +70,9 @@ func (e catalogEntry) plan(c *client) (step, error) {
 	current, lookUp := c.get(path)
 	fields := e.fields()
 	for _, name := range slices.Sorted(maps.Keys(fields)) {
-		s.compare(name, current.at(name).value, fields[name], identical)
+		s.compare(name, current.at(name).value, fields[name], func(have, want string) bool {
+			return have == want || want == e.SchemaType && strings.EqualFold(have, want)
+		})
 	}
 	if e.Tags != nil {
 		s.compare("tags", sortedList(strings.Split(joinTexts(current.list("tags"), "tagFQN"), ", ")), sortedList(e.Tags), identical)
@@ -72,8 +80,11 @@ func (e catalogEntry) plan(c *client) (step, error) {
 	return s.decide(lookUp)
 }
 
-// sameSetting allows for the API writing an enum in capitals, and leaving out a 0.
+// sameSetting allows for the API writing an enum in capitals, a time in UTC, and leaving out a 0.
 func sameSetting(current, wanted string) bool {
+	if at, err := time.Parse(time.RFC3339, wanted); err == nil {
+		wanted = at.UTC().Format(time.RFC3339Nano)
+	}
 	return current == wanted || current == strings.ToUpper(wanted) || current == "" && wanted == "0"
 }
 

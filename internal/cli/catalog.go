@@ -119,25 +119,21 @@ func (e EntryDefinition) check() error {
 	return nil
 }
 
-// write makes the entry and its tags if they are missing, and sets what is given.
+// write makes the entry if it is missing, and sets what is given.
 func (e EntryDefinition) write(c *client) (reply, error) {
 	path, service, err := c.entryPath(e.Topic)
-	if err == nil {
-		err = c.ensure(path, entriesPath, object{"name": e.Topic, "service": service})
+	if err != nil {
+		return reply{}, err
 	}
-	fields, labels := e.fields(), []object{}
-	for _, tag := range e.Tags {
-		classification, name, _ := strings.Cut(tag, ".")
-		if err == nil {
-			err = c.ensure("/api/v1/classifications/name/"+url.PathEscape(classification), "/api/v1/classifications", object{"name": classification})
-		}
-		if err == nil {
-			err = c.ensure("/api/v1/tags/name/"+url.PathEscape(tag), "/api/v1/tags", object{"name": name, "classification": classification})
-		}
-		labels = append(labels, object{"tagFQN": tag})
+	if _, err = c.get(path); isNotFound(err) {
+		_, err = c.call(http.MethodPut, entriesPath, object{"name": e.Topic, "service": service})
 	}
 	if err != nil {
 		return reply{}, err
+	}
+	fields, labels := e.fields(), []object{}
+	for _, tag := range e.Tags {
+		labels = append(labels, object{"tagFQN": tag})
 	}
 	if e.Tags != nil {
 		fields["tags"] = labels
@@ -147,14 +143,6 @@ func (e EntryDefinition) write(c *client) (reply, error) {
 		patch = append(patch, object{"op": "add", "path": "/" + name, "value": fields[name]})
 	}
 	return c.call(http.MethodPatch, path, patch)
-}
-
-func (c *client) ensure(path, collection string, body object) error {
-	_, err := c.get(path)
-	if isNotFound(err) {
-		_, err = c.call(http.MethodPut, collection, body)
-	}
-	return err
 }
 
 type catalogUpdate struct {

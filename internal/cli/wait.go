@@ -91,7 +91,7 @@ func (p Patience) awaitTable(c *client, path string) (table document, err error)
 	backlog, firstRows := int64(-1), int64(0)
 	err = p.poll(c, func() (string, bool, error) {
 		var err error
-		table, err = c.get(path)
+		table, err = c.get(path + "&fresh=true")
 		switch phase := domain.TablePhase(table.text("status.phase")); {
 		case err != nil:
 			return "", false, err

@@ -15,7 +15,7 @@ func init() { features = append(features, feature{serve: serveAccess, work: work
 
 func serveAccess(_ context.Context, a *API) error {
 	a.Dialects = append(a.Dialects,
-		native.Dialect(native.JobRoutes()...),
+		native.Dialect(native.JobRoutes(a.Clusters)...),
 		native.Dialect(native.KeyRoutes(a.Clusters)...),
 		native.Dialect((&native.Events{Log: a.Log, Projection: a.Projection, Latest: a.Latest, Clusters: a.Clusters}).Routes()...),
 		native.Dialect(native.ClusterRoutes(a.Clusters)...))

@@ -13,7 +13,7 @@ func serveTableflow(ctx context.Context, a *API) error {
 	if err != nil {
 		return err
 	}
-	tables := &tableflow.Tables{Clusters: a.Clusters, Latest: a.Latest, Log: a.Log, Locate: locate}
+	tables := &tableflow.Tables{Clusters: a.Clusters, Latest: a.Latest, Log: a.Log, Heads: a.Heads, Locate: locate}
 	a.Dialects = append(a.Dialects, tableflow.Dialect(tables.Routes()...))
 	return nil
 }

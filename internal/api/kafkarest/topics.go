@@ -70,7 +70,7 @@ func create(call topicadmin.Call) error {
 	if len(body.ReplicasAssignments) > 0 {
 		return domain.InvalidField("replicas_assignments", "replicas_assignments is not supported; give replication_factor")
 	}
-	partitions, err := count("partitions_count", body.PartitionsCount, math.MaxInt32)
+	partitions, err := count("partitions_count", body.PartitionsCount, domain.MaxPartitions)
 	if err != nil {
 		return err
 	}
@@ -121,7 +121,7 @@ func grow(call topicadmin.Call) error {
 	if err := call.Request.Decode(&body); err != nil {
 		return err
 	}
-	partitions, err := count("partitions_count", body.PartitionsCount, math.MaxInt32)
+	partitions, err := count("partitions_count", body.PartitionsCount, domain.MaxPartitions)
 	if err != nil {
 		return err
 	}

@@ -48,3 +48,15 @@ func ClusterRoutes(clusters *kafka.Clusters) []api.Route {
 		{Method: http.MethodGet, Path: "/tarn/v1/clusters/:id", Handle: get, Summary: "Get a Kafka cluster", Reply: ClusterReply{}},
 	}
 }
+
+// chosenCluster returns the id of the cluster that the query names by id or name, or "" when it names none.
+func chosenCluster(r *api.Request, clusters *kafka.Clusters) (string, error) {
+	if r.Query("cluster") == "" {
+		return "", nil
+	}
+	cluster, err := clusters.Get(r.Query("cluster"))
+	if err != nil {
+		return "", err
+	}
+	return cluster.ID, nil
+}

@@ -60,18 +60,17 @@ func (e *Events) readFilter(r *api.Request) (eventFilter, error) {
 		return filter, api.BadParameter("kind", "kind must be a kind of resource, such as topic or table")
 	}
 	for _, wanted := range filter.types {
-		if !slices.ContainsFunc(domain.Types(), func(known string) bool { return typeMatches(known, wanted) }) {
+		if !slices.ContainsFunc(domain.Types(), func(known string) bool {
+			change, _ := domain.Decode(known, []byte("{}"))
+			_, isCommand := change.(domain.Command)
+			return !isCommand && typeMatches(known, wanted)
+		}) {
 			return filter, api.BadParameter("type", "no event has the type %q; give one such as tarn.table.failed.v1, or its start up to a dot", wanted)
 		}
 	}
-	if name := r.Query("cluster"); name != "" {
-		cluster, err := e.Clusters.Get(name)
-		if err != nil {
-			return filter, err
-		}
-		filter.cluster = cluster.ID
-	}
-	return filter, nil
+	var err error
+	filter.cluster, err = chosenCluster(r, e.Clusters)
+	return filter, err
 }
 
 func typeMatches(eventType, wanted string) bool {

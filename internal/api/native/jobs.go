@@ -9,6 +9,7 @@ import (
 
 	"tarn/domain"
 	"tarn/internal/api"
+	"tarn/internal/kafka"
 )
 
 const maxWait = time.Minute
@@ -18,17 +19,22 @@ var jobStates = []domain.JobState{
 }
 
 // JobRoutes shows jobs.
-func JobRoutes() []api.Route {
+func JobRoutes(clusters *kafka.Clusters) []api.Route {
 	return []api.Route{{
-		Method: http.MethodGet, Path: "/tarn/v1/jobs", Handle: listJobs, Summary: "List jobs, newest first",
-		Query: []string{"state", "kind", "cluster", "name", "page_size", "page_token"}, Reply: Page[api.JobReply]{},
+		Method: http.MethodGet, Path: "/tarn/v1/jobs", Handle: func(r *api.Request) error { return listJobs(r, clusters) },
+		Summary: "List jobs, newest first",
+		Query:   []string{"state", "kind", "cluster", "name", "page_size", "page_token"}, Reply: Page[api.JobReply]{},
 	}, {
 		Method: http.MethodGet, Path: "/tarn/v1/jobs/:id", Handle: getJob, Summary: "Get a job, or wait for it to end",
 		Query: []string{"wait"}, Reply: api.JobReply{},
 	}}
 }
 
-func listJobs(r *api.Request) error {
+func listJobs(r *api.Request, clusters *kafka.Clusters) error {
+	cluster, err := chosenCluster(r, clusters)
+	if err != nil {
+		return err
+	}
 	size, err := PageSize(r)
 	if err != nil {
 		return err
@@ -44,7 +50,7 @@ func listJobs(r *api.Request) error {
 	page := Page[api.JobReply]{Data: []api.JobReply{}}
 	for job := range r.State.Jobs(uint64(from)) {
 		if !passes("state", string(job.State)) || !passes("kind", string(job.Target.Kind)) ||
-			!passes("cluster", job.Target.Cluster) || !passes("name", job.Target.Name) || r.Key.Check(job.Scope) != nil {
+			cluster != "" && cluster != job.Target.Cluster || !passes("name", job.Target.Name) || r.Key.Check(job.Scope) != nil {
 			continue
 		}
 		if len(page.Data) == size {

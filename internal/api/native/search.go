@@ -56,14 +56,11 @@ func searchCatalog(r *api.Request, index *describe.Search, clusters *kafka.Clust
 	if err != nil {
 		return api.BadParameter("page_token", "page_token must come from an earlier page")
 	}
-	clusterID, service := r.Query("cluster"), strings.Trim(r.Query("service"), `"`)
-	if clusterID != "" {
-		cluster, err := clusters.Get(clusterID)
-		if err != nil {
-			return err
-		}
-		clusterID = cluster.ID
+	clusterID, err := chosenCluster(r, clusters)
+	if err != nil {
+		return err
 	}
+	service := strings.Trim(r.Query("service"), `"`)
 	hits := index.Find(r.State, words, func(entry *domain.Entity) bool {
 		return entry.VisibleTo(r.Key.Access) && (clusterID == "" || entry.Cluster == clusterID) && (service == "" || entry.Parent == service)
 	})

@@ -168,6 +168,9 @@ func (h handler) readCursor(r *api.Request) (*domain.Ref, direction, error) {
 }
 
 func (h handler) list(r *api.Request) error {
+	if r.Query("domain") != "" {
+		return api.BadParameter("domain", "a list cannot be filtered by domain")
+	}
 	include, err := readInclude(r)
 	if err != nil {
 		return err

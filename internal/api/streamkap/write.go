@@ -68,7 +68,7 @@ var integerSettings = []struct {
 }
 
 func readChange(f *form, partitionsField string) domain.TopicChange {
-	partitions, _ := f.integer(partitionsField, 1, math.MaxInt32)
+	partitions, _ := f.integer(partitionsField, 1, domain.MaxPartitions)
 	configs := f.settings("custom_configs")
 	set := func(field, config, value string) {
 		if custom, both := configs[config]; both && (custom == nil || *custom != value) {

@@ -7,18 +7,17 @@ import (
 	"net/http"
 	"slices"
 	"strings"
-	"time"
 
 	"tarn/domain"
 	"tarn/events"
 	"tarn/internal/api"
 	"tarn/internal/kafka"
+	"tarn/internal/lake/head"
 	"tarn/projections"
 )
 
 const (
-	tablesPath    = "/" + apiVersion + "/tableflow-topics"
-	brokerTimeout = 5 * time.Second
+	tablesPath = "/" + apiVersion + "/tableflow-topics"
 )
 
 // Tables serves Tableflow topics.
@@ -26,6 +25,7 @@ type Tables struct {
 	Clusters *kafka.Clusters
 	Latest   *projections.Latest
 	Log      *events.Log
+	Heads    *head.Store
 	Locate   Locator
 }
 
@@ -42,7 +42,8 @@ func (t *Tables) Routes() []api.Route {
 		Method: http.MethodGet, Path: tablesPath, Handle: t.list, Summary: "List tables",
 		Query: slices.Concat(ScopeParameters, []string{"spec.table_formats", "page_size", "page_token"}), Reply: List[TableReply]{},
 	}, {
-		Method: http.MethodGet, Path: one, Handle: t.get, Summary: "Get a table", Query: ScopeParameters, Reply: TableReply{},
+		Method: http.MethodGet, Path: one, Handle: t.get, Summary: "Get a table",
+		Query: slices.Concat(ScopeParameters, []string{"fresh"}), Reply: TableReply{},
 	}, {
 		Method: http.MethodPatch, Path: one, Handle: t.patch, Summary: "Change, pause or resume a table", Body: tableRequest{}, Reply: TableReply{},
 	}, {
@@ -107,42 +108,14 @@ func (t *Tables) buildCreate(r *api.Request, state domain.State, cluster *kafka.
 	if err := command.Admit(state); err != nil {
 		return nil, err
 	}
+	if err := checkDeadLetterTopic(r.Context(), cluster, command.Spec.DeadLetterTopic); err != nil {
+		return nil, err
+	}
 	if command.Spec.PinnedSchema, err = t.firstPin(r.Context(), state, command.TableIdentity, spec.Config.SchemaVersion); err != nil {
 		return nil, err
 	}
 	command.Layout.Storage, err = t.Locate(r.Context(), state, cluster, command.ID, layout.Storage)
 	return command, err
-}
-
-// cleanupPolicy also finds out whether the topic exists. One that is still being provisioned does.
-func cleanupPolicy(ctx context.Context, state domain.State, cluster *kafka.Cluster, topic string) (string, error) {
-	const setting = domain.CleanupPolicy
-	known := domain.Get[domain.Topic](state, domain.TopicRef(cluster.ID, topic))
-	if known != nil && known.Provisioning {
-		return known.Spec.Configs[setting], nil
-	}
-	ctx, cancel := context.WithTimeout(ctx, brokerTimeout)
-	defer cancel()
-	policy, err := cluster.TopicConfig(ctx, topic, setting)
-	missing := errors.Is(err, kafka.ErrNoTopic)
-	if missing && known != nil {
-		// A broker hears of a new topic a moment after the controller.
-		exists, _ := cluster.TopicExists(ctx, topic)
-		missing = !exists
-	}
-	refusal, refused := errors.AsType[*kafka.Refusal](err)
-	switch {
-	case err == nil:
-		return policy, nil
-	case missing:
-		return "", domain.Refuse(domain.NotFound, "topic not found")
-	case refused:
-		return "", domain.InvalidField("display_name", "Kafka will not describe the topic to Tarn: %v", refusal)
-	case known != nil:
-		return known.Settings().Configs[setting], nil
-	default:
-		return "", api.Errorf(http.StatusServiceUnavailable, "cannot look the topic up: %v", err)
-	}
 }
 
 func (t *Tables) reply(r *api.Request, status int, cluster *kafka.Cluster, topic string) error {
@@ -165,7 +138,21 @@ func (t *Tables) get(r *api.Request) error {
 	if err != nil {
 		return err
 	}
-	return t.reply(r, http.StatusOK, cluster, r.Param("display_name"))
+	fresh, err := r.QueryBool("fresh")
+	if err != nil {
+		return err
+	}
+	table, err := findTable(r, r.State, cluster, r.Param("display_name"))
+	if err != nil {
+		return err
+	}
+	reply := t.render(r, cluster, table)
+	if fresh && reply.Status.Progress != nil && table.Status.Phase == domain.TableRunningPhase {
+		if err := t.refresh(r.Context(), cluster, table, reply.Status.Progress); err != nil {
+			return api.Errorf(http.StatusServiceUnavailable, "cannot measure the table's lag: %v", err)
+		}
+	}
+	return r.JSON(http.StatusOK, reply)
 }
 
 func (t *Tables) list(r *api.Request) error {
@@ -213,6 +200,11 @@ func (t *Tables) patch(r *api.Request) error {
 		}
 		if version := spec.Config.SchemaVersion; version != nil {
 			command.Spec.PinnedSchema, err = t.pin(r.Context(), state, table.Identity(), fmt.Sprint(version))
+		}
+		if target := command.Spec.DeadLetterTopic; err == nil && target != table.Spec.DeadLetterTopic {
+			if err = r.Key.Check(command.Scope()); err == nil {
+				err = checkDeadLetterTopic(r.Context(), cluster, target)
+			}
 		}
 		return command, errors.Join(spec.checkUnchanged(table), err)
 	})

@@ -2,6 +2,7 @@
 package topicadmin
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"net/http"
@@ -138,6 +139,7 @@ func (c Call) Update(change domain.TopicChange, tags *[]string, orCreate bool) (
 			if missing {
 				before = *topic
 			}
+			before.Spec.Partitions = cmp.Or(change.Partitions, before.Spec.Partitions)
 			if tags != nil {
 				before.Tags = *tags
 			}
@@ -148,10 +150,16 @@ func (c Call) Update(change domain.TopicChange, tags *[]string, orCreate bool) (
 			return nil, err
 		case topic.Provisioning:
 			return nil, domain.Refuse(domain.Conflict, "topic %q is still being provisioned", c.Name)
-		case change.Alters(topic.Actual.TopicSpec):
-			err = c.mayChange(topic)
 		}
-		return domain.UpdateTopic{TopicIdentity: c.identity(), Seen: *topic.Actual, Change: change, Tags: tags}, err
+		command := domain.UpdateTopic{TopicIdentity: c.identity(), Seen: *topic.Actual, Change: change, Tags: tags}
+		if err := c.mayChange(topic); err != nil {
+			if change.Alters(topic.Actual.TopicSpec) {
+				return nil, err
+			}
+			// Terraform repeats settings beside new tags. Sent on, they could undo an admin's later change.
+			command.Change.Configs = nil
+		}
+		return command, nil
 	})
 }
 
@@ -162,7 +170,8 @@ func (c Call) Delete() (Result, error) {
 		if err != nil {
 			return nil, err
 		}
-		return domain.DeleteTopic{TopicIdentity: c.identity(), Seen: topic.Actual}, c.mayChange(topic)
+		command := domain.DeleteTopic{TopicIdentity: c.identity(), Seen: topic.Actual}
+		return command, cmp.Or(c.mayChange(topic), command.CheckUnused(state, c.Request.Key.Access))
 	})
 }
 

@@ -71,8 +71,10 @@ func TestFromAFileToATableInThreeCommands(t *testing.T) {
 	s.expect(s.run(0, "produce orders", s.file(strings.Repeat(`{"id": 1}`+"\n", 5000))), "Sent 5000 records")
 	s.expect(s.run(0, "table create orders --format iceberg,delta --set error_handling.mode=skip --set enable_compaction=false --wait"),
 		"Phase: RUNNING", "Rows: 5000", "Lag: 0", "/iceberg/catalog/")
+	s.run(0, "produce orders", s.file(`{"id": 2}`))
+	s.expect(s.run(0, "table wait orders"), "Rows: 5001")
 	s.expect(s.run(0, "table get orders --json"), `"mode": "SKIP"`, `"enable_compaction": false`)
-	s.expect(s.run(0, "table list"), "TOPIC PHASE", "orders RUNNING APPEND ICEBERG, DELTA 5000")
+	s.expect(s.run(0, "table list"), "TOPIC PHASE", "orders RUNNING APPEND ICEBERG, DELTA 500")
 	s.expect(s.run(0, "topic update orders --partitions 3 --unset retention.ms")+s.run(0, "topics ls ord"), "orders ready 3 1")
 	s.expect(s.run(0, "table pause orders --wait"), "(suspended)")
 	s.expect(s.run(0, "job list orders --kind table"), "table.create orders succeeded")

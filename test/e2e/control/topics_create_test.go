@@ -50,6 +50,7 @@ func TestCreateTopicRefusals(t *testing.T) {
 		{`{"topic_name": ""}`, "[body topic_name]", "string_too_short"},
 		{`{"topic_name": "` + strings.Repeat("a", 250) + `"}`, "[body topic_name]", "string_too_long"},
 		{`{"topic_name": 5}`, "[body topic_name]", "string_type"},
+		{`{"topic_name": "__consumer_offsets"}`, "[body topic_name]", "value_error"},
 		{`{"topic_name": "a b.>"}`, "[body topic_name]", "value_error"},
 		{`{"topic_name": "a", "num_partitions": 0}`, "[body num_partitions]", "greater_than_equal"},
 		{`{"topic_name": "a", "num_partitions": 4294967297}`, "[body num_partitions]", "less_than_equal"},

@@ -90,6 +90,10 @@ func TestListAndSearchTopics(t *testing.T) {
 	tarn.Do("POST", "/topics/details/search", object{"has_errors": true}).Has("total", 0)
 	tarn.Await("/topics/Orders-03", "serialization.value_format", "protobuf").
 		Has("serialization.key_format", "unknown").Has("serialization.schema_registry_enabled", true)
+	tarn.PatchTable("Orders-00", object{"config": object{"error_handling": object{"mode": "LOG", "target": "Orders-03"}}}).Want(422).Mentions("schema of its own")
+	refused := tarn.NewKey(object{"role": "writer", "topic_prefixes": []string{"letters"}}).Do("DELETE", "/topics/letters", nil).Want(409)
+	refused.Has("detail", `topic "letters" is used by 1 not named here; delete those first`)
+	tarn.Get("/tarn/v1/jobs?cluster=main&name=letters").Has("data.#", 1)
 	tarn.Do("GET", "/topics/details", object{"value_format": "protobuf"}).Has("total", 1).Has("result.0.id", "Orders-03")
 }
 
@@ -130,6 +134,7 @@ func TestDryRunAsksTheBrokerAndChangesNothing(t *testing.T) {
 	tarn.Do("PUT", "/topics/there?dry_run=true", payload(object{"partition_count": 5, "retention_ms": 1})).Want(200).Has("num_partitions", 5)
 	tarn.Do("PUT", "/topics/there?dry_run=true", payload(object{"custom_configs": object{"retention.ms": "abc"}})).Want(422)
 	tarn.Do("DELETE", "/topics/there?dry_run=true", nil).Want(200).Has("deleted", false)
+	tarn.Do("DELETE", "/kafka/v3/clusters/lkc-local/topics/there?dry_run=true", nil).Want(400)
 	tarn.Get("/topics/new").Want(404)
 	tarn.Get("/topics/there").Has("partition_count", 1).Has("custom_configs", "map[]")
 	tarn.Get("/tarn/v1/jobs").Has("data.#", jobs)
@@ -149,6 +154,8 @@ func TestDiscoveredTopicsNeedAnAdminToChange(t *testing.T) {
 	writer.Do("PUT", "/topics/theirs", payload(object{"partition_count": 4})).Want(403)
 	writer.Do("DELETE", "/topics/theirs", nil).Want(403)
 	writer.Do("PUT", "/topics/theirs", payload(object{"partition_count": 3})).Want(200)
+	tarn.Do("PUT", "/topics/theirs", payload(object{"retention_ms": int64(1<<63 - 1)})).Want(200)
+	writer.Do("PUT", "/topics/theirs", payload(object{"retention_ms": int64(1<<63 - 2)})).Want(403)
 	writer.CreateTable("theirs", nil).Want(202)
 	tarn.Do("PUT", "/topics/theirs", payload(object{"partition_count": 4})).Want(200)
 	tarn.Do("DELETE", "/topics/theirs", nil).Want(409).Mentions("table theirs")
@@ -169,6 +176,8 @@ func TestDriftBecomesAnEventAndShowsOnTheTopic(t *testing.T) {
 	must(admin.DeleteTopic(t.Context(), "ours"))
 	tarn.Await("/topics/details", "result.0.state", "missing").Has("result.0.drift", "[it has been deleted]")
 	tarn.Get("/kafka/v3/clusters/lkc-local/topics/ours").Want(404)
+	tarn.Do("PUT", "/topics/ours", payload(object{"custom_configs": object{"nope": "1"}})).Want(422)
+	tarn.Get("/topics/ours").Want(200).Has("state", "missing")
 	tarn.Do("PUT", "/topics/ours", payload(object{"partition_count": 1})).Want(200)
 	tarn.Get("/topics/ours?detailed=true").Has("state", "ready").Has("kafka.configs.retention_ms", "1000")
 
