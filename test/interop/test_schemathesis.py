@@ -15,15 +15,33 @@ KNOWN_NAMES = {
     "local": ["path.organization"],
     "env-local": ["environment", "body.environment.id", "body.spec.environment.id"],
     "lkc-local": ["cluster", "cluster_id", "namespace", "query.spec.kafka_cluster", "body.spec.kafka_cluster.id"],
-    "orders": ["path.display_name", "path.topic_name", "path.table", "path.id"],
+    "orders": ["path.display_name", "path.topic_name", "path.table", "path.id", "body.spec.display_name"],
+    "shop": ["body.service", "body.classification"],
+}
+CATALOG_ENTRIES = {
+    "services/messagingServices": {"serviceType": "Kafka"},
+    "topics": {"service": "shop"},
+    "classifications": {},
+    "tags": {"classification": "shop"},
+    "domains": {"domainType": "Aggregate"},
+    "teams": {"teamType": "Group"},
+    "users": {"email": "shop@example.com"},
 }
 
 
-def settings():
-    """Has schemathesis choose each known name most of the time."""
+def settings(tarn):
+    """Makes an entry in each of the catalog's collections, and has schemathesis mostly choose names that exist."""
     lines = [f'dictionaries.{name}.values = ["{name}"]' for name in KNOWN_NAMES]
     for name, places in KNOWN_NAMES.items():
         lines += [f'parameters."{place}" = {{ dictionary = "{name}", probability = 0.8 }}' for place in places]
+    for collection, fields in CATALOG_ENTRIES.items():
+        entry = tarn.request("PUT", f"/api/v1/{collection}", {"name": "shop", "description": "A shop", **fields}).json()
+        lines += [
+            "[[operations]]",
+            f'include-path-regex = "^/api/v1/{collection}/"',
+            f'parameters."path.id" = "{entry["id"]}"',
+            f'parameters."path.fqn" = "{entry["fullyQualifiedName"]}"',
+        ]
     return "\n".join(lines)
 
 
@@ -56,7 +74,7 @@ def schemathesis():
     return tools.python_env("schemathesis") / "bin" / "schemathesis"
 
 
-@pytest.mark.timeout(1800)
+@pytest.mark.timeout(1200)
 def test_no_request_gives_a_server_error(schemathesis, outside, start_tarn, tmp_path):
     addr = f"{HOST}:{outside.server_port}"
     url = f"http://{addr}"
@@ -74,14 +92,14 @@ def test_no_request_gives_a_server_error(schemathesis, outside, start_tarn, tmp_
     tarn.enable_table("orders")
     Kafka(tarn.brokers).produce("orders", ['{"n": 1}'])
     tarn.wait_for_rows("orders", 1)
-    (tmp_path / "schemathesis.toml").write_text(settings())
+    (tmp_path / "schemathesis.toml").write_text(settings(tarn))
 
     flags = {
         "url": tarn.url,
         "header": f"Authorization: Bearer {tarn.key}",
         "checks": "not_a_server_error",
         "phases": "coverage,fuzzing",
-        "max-examples": 10,
+        "max-examples": 25,
         "seed": 1,
         "max-redirects": 0,
         "request-timeout": 60,
