@@ -48,7 +48,7 @@ func (l *loop) hurry() { signal(l.hurried) }
 
 // run tells failed of an error only once it has lasted, so that a hiccup never reaches the log.
 func (l *loop) run(ctx context.Context, pass func(context.Context) error, failed func(context.Context, error)) {
-	var failures int
+	var tries, failures int
 	var failingSince time.Time
 	for {
 		if failures == 0 {
@@ -59,21 +59,24 @@ func (l *loop) run(ctx context.Context, pass func(context.Context) error, failed
 			return
 		}
 		if err == nil {
-			failures = 0
+			tries, failures = 0, 0
 			if !l.wait(ctx, l.gap, nil) {
 				l.wait(ctx, recheckPeriod-rand.N(recheckPeriod/4), l.woken)
 			}
 			continue
 		}
-		if failures++; !errors.Is(err, errNotYet) {
-			if failures == 1 {
+		if tries++; errors.Is(err, errNotYet) {
+			failures = 0
+		} else {
+			if failures++; failures == 1 {
 				l.logger.Warn("catalog sync failed and will be retried", "error", err)
 			}
-			if time.Since(failingSince) >= max(l.gap, time.Second) || failures > 1 && errors.Is(err, ErrRefused) {
+			lasting := time.Since(failingSince) >= max(l.gap, time.Second) || errors.Is(err, ErrRefused)
+			if failures > 1 && lasting || errors.Is(err, context.DeadlineExceeded) {
 				failed(ctx, err)
 			}
 		}
-		backoff := min(firstBackoff<<min(failures-1, 10), maxBackoff)
+		backoff := min(firstBackoff<<min(tries-1, 10), maxBackoff)
 		l.wait(ctx, backoff-rand.N(backoff/4), nil)
 	}
 }

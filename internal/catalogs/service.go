@@ -8,7 +8,6 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 	"github.com/prometheus/client_golang/prometheus"
-	"github.com/prometheus/client_golang/prometheus/promauto"
 
 	"tarn/domain"
 	"tarn/events"
@@ -35,7 +34,6 @@ type Config struct {
 	Storage    func(context.Context, domain.TableStorage) (storage.Store, error)
 	Connect    func(context.Context, *domain.CatalogIntegration) (Catalog, error)
 	Logger     *slog.Logger
-	Metrics    prometheus.Registerer
 	// CommitInterval is the worker's default, and sets the pace of syncs.
 	CommitInterval time.Duration
 }
@@ -54,7 +52,7 @@ func New(config Config) *Service {
 		member: assign.New(config.JetStream, assign.Config{
 			ID: projections.NewID(), Bucket: workersBucket, Replicas: config.Replicas, Logger: config.Logger,
 		}),
-		syncs: promauto.With(config.Metrics).NewCounterVec(prometheus.CounterOpts{
+		syncs: prometheus.NewCounterVec(prometheus.CounterOpts{
 			Name: "tarn_catalog_syncs_total", Help: "Attempts to bring a table up to date in a catalog.",
 		}, []string{"integration", "result"}),
 	}

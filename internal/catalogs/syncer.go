@@ -183,9 +183,12 @@ func (s *syncer) watchHealth(ctx context.Context) {
 		if err := catalog.Check(checkCtx); err != nil {
 			return err
 		}
+		if err := s.reportPhase(ctx, domain.CatalogConnected, ""); err != nil {
+			return err
+		}
 		told = telling{}
 		s.setHealth(health{catalog: catalog})
-		return s.reportPhase(ctx, domain.CatalogConnected, "")
+		return nil
 	}, func(ctx context.Context, err error) {
 		failure := told.words(err, "Tarn cannot use the catalog, and keeps trying: ")
 		s.setHealth(health{failure: failure})

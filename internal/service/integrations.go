@@ -29,12 +29,12 @@ func serveIntegrations(ctx context.Context, a *API) error {
 func workOnIntegrations(_ context.Context, w *Worker) error {
 	sync := catalogs.New(catalogs.Config{
 		JetStream: w.JetStream, Replicas: w.Flags.NATSReplicas, Projection: w.Projection, Feed: w.Feed, Vault: w.Vault, Heads: w.Heads,
-		Storage: w.OpenStorage, Connect: w.catalogConnector(), Logger: w.Logger, Metrics: w.Metrics, CommitInterval: w.Settings.CommitInterval,
+		Storage: w.OpenStorage, Connect: w.catalogConnector(), Logger: w.Logger, CommitInterval: w.Settings.CommitInterval,
 	})
 	sync.HandleJobs(w.Jobs)
 	w.Providers.HandleJobs(w.Jobs)
 	w.Tasks = append(w.Tasks, sync.Run)
-	return nil
+	return w.Metrics.Register(sync)
 }
 
 func (c *Core) catalogConnector() func(context.Context, *domain.CatalogIntegration) (catalogs.Catalog, error) {

@@ -34,10 +34,10 @@ func (c *Catalog) Put(ctx context.Context, name domain.CatalogName, found *catal
 		return c.notify(ctx, "UPDATE", name, h.UUID, h.Metadata)
 	case found == nil:
 		err = c.create(ctx, name, h)
-	case way == byReplacing:
-		return c.replace(ctx, name, found, h)
-	default:
+	case way == byOverwriting:
 		err = c.register(ctx, name, h, true)
+	default:
+		return c.replace(ctx, name, found, h)
 	}
 	switch {
 	case isExternal(err):

@@ -27,15 +27,16 @@ const (
 	syncError     = "status.catalog_sync_statuses.0.error_message"
 )
 
-// TestMain hides the developer's own AWS settings, so that every call goes to a test's own server.
+// TestMain hides the developer's own cloud settings, so that every call goes to a test's own server.
 func TestMain(m *testing.M) {
 	for _, setting := range os.Environ() {
-		if name, _, _ := strings.Cut(setting, "="); strings.HasPrefix(name, "AWS_") {
+		if name, _, _ := strings.Cut(setting, "="); strings.HasPrefix(name, "AWS_") || strings.HasPrefix(name, "AZURE_") {
 			_ = os.Unsetenv(name)
 		}
 	}
 	for name, value := range map[string]string{
 		"AWS_EC2_METADATA_DISABLED": "true", "AWS_CONFIG_FILE": os.DevNull, "AWS_SHARED_CREDENTIALS_FILE": os.DevNull, "AWS_MAX_ATTEMPTS": "1",
+		"AZURE_TOKEN_CREDENTIALS": "EnvironmentCredential",
 	} {
 		_ = os.Setenv(name, value)
 	}

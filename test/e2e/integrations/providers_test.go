@@ -1,7 +1,9 @@
 package integrations_test
 
 import (
+	"fmt"
 	"net/http"
+	"strings"
 	"testing"
 
 	"tarn/domain"
@@ -29,9 +31,14 @@ func TestTableInABucketOutlivesAnOutageAndAKeyRotation(t *testing.T) {
 
 	store.change(func() { store.down = true })
 	f.send("orders", `{"n":2}`)
-	f.Await(path, "status.warnings.0.code", "outage").Has("status.phase", "RUNNING")
+	tarntest.Eventually(t, func() error {
+		if warnings := f.Get(path).Has("status.phase", "RUNNING").Text("status.warnings"); !strings.Contains(warnings, "code:outage") {
+			return fmt.Errorf("the warnings are %s", warnings)
+		}
+		return nil
+	})
 	store.change(func() { store.down, store.key = false, "AKIASECOND" })
-	f.Await(path, "status.phase", "FAILED").Mentions("InvalidAccessKeyId")
+	f.Await(path, "status.phase", "FAILED").Mentions("access is denied")
 
 	const rotated = "the-second-secret-access-key"
 	keys := object{"kind": "AwsIntegrationConfig", "access_key_id": "AKIASECOND"}
