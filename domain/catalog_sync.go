@@ -79,6 +79,17 @@ type CatalogEntry struct {
 	Name        CatalogName     `json:"name"`
 	Table       TableIdentity   `json:"table"`
 	Storage     TableStorage    `json:"storage"`
+	// Address tells the catalog that was written to from others that the integration has pointed at.
+	Address string `json:"address,omitempty"`
+}
+
+// Address says which catalog the integration points at. Rotating credentials does not change it.
+func (c *CatalogIntegration) Address(state State) string {
+	config := c.Spec.Config
+	if provider := Get[ProviderIntegration](state, ProviderIntegrationRef(config.ProviderIntegration)); provider != nil && provider.Config != nil {
+		return provider.Config.Endpoint + " " + provider.Config.Region + " " + provider.Config.RoleARN
+	}
+	return config.Endpoint + " " + config.Warehouse
 }
 
 // Ref implements Resource.

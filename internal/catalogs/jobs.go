@@ -81,7 +81,7 @@ func (s *Service) release(ctx context.Context, entry *domain.CatalogEntry) error
 		return err
 	}
 	return s.report(ctx, entry.Ref(), func(state *projections.State) domain.Event {
-		if now := domain.Get[domain.CatalogEntry](state, entry.Ref()); now == nil || now.Table != entry.Table {
+		if now := domain.Get[domain.CatalogEntry](state, entry.Ref()); now == nil || *now != *entry {
 			return nil
 		}
 		return domain.CatalogEntryReleased{TableID: entry.Table.ID}

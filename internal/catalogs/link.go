@@ -77,6 +77,9 @@ func (l *link) pass(ctx context.Context) error {
 	}
 	if entry != nil && (l.owner == nil || entry.Table.ID != l.owner.ID) {
 		err = l.retire(ctx, health.catalog, entry)
+	} else if entry != nil && entry.Address != l.address {
+		// What was held for another catalog says nothing of where this one should point.
+		err = l.release(ctx, entry)
 	}
 	if err == nil && l.owner != nil {
 		err = l.sync(ctx, health.catalog)
@@ -149,7 +152,9 @@ func (l *link) sync(ctx context.Context, catalog Catalog) error {
 
 // claim records the name as the owner's before anything is written under it, and opens the owner's folder.
 func (l *link) claim(ctx context.Context) error {
-	entry := domain.CatalogEntry{Integration: l.integration.CatalogIdentity, Name: l.name, Table: l.owner.Identity(), Storage: l.owner.Layout.Storage}
+	entry := domain.CatalogEntry{
+		Integration: l.integration.CatalogIdentity, Name: l.name, Table: l.owner.Identity(), Storage: l.owner.Layout.Storage, Address: l.address,
+	}
 	err := l.report(ctx, l.entryRef(), func(state *projections.State) domain.Event {
 		if table := liveTable(state, entry.Table); table == nil || !l.wantedBy(table) || !l.current(state) || state.Resource(l.entryRef()) != nil {
 			return nil

@@ -86,7 +86,7 @@ func (s *Service) Run(ctx context.Context) error {
 				kept[integration.ID] = last
 				delete(syncers, integration.ID)
 			} else {
-				kept[integration.ID] = s.start(ctx, &all, integration, now, last.done)
+				kept[integration.ID] = start(ctx, &all, newSyncer(s, integration, integration.Address(state)), now, last.done)
 			}
 		}
 		for _, outdated := range syncers {
@@ -114,7 +114,7 @@ func revisionOf(state domain.State, integration *domain.CatalogIntegration) revi
 	return now
 }
 
-func (s *Service) start(ctx context.Context, all *sync.WaitGroup, integration *domain.CatalogIntegration, at revision, after <-chan struct{}) running {
+func start(ctx context.Context, all *sync.WaitGroup, s *syncer, at revision, after <-chan struct{}) running {
 	ctx, stop := context.WithCancel(ctx)
 	started := running{revision: at, stop: stop, done: make(chan struct{})}
 	all.Go(func() {
@@ -122,7 +122,7 @@ func (s *Service) start(ctx context.Context, all *sync.WaitGroup, integration *d
 		if after != nil {
 			<-after
 		}
-		newSyncer(s, integration).run(ctx)
+		s.run(ctx)
 	})
 	return started
 }

@@ -29,6 +29,7 @@ const (
 type syncer struct {
 	*Service
 	integration *domain.CatalogIntegration
+	address     string
 	logger      *slog.Logger
 	passes      *semaphore.Weighted
 	checks      *loop
@@ -46,10 +47,10 @@ type health struct {
 	failure string
 }
 
-func newSyncer(service *Service, integration *domain.CatalogIntegration) *syncer {
+func newSyncer(service *Service, integration *domain.CatalogIntegration, address string) *syncer {
 	logger := service.Logger.With("integration", integration.ID)
 	s := &syncer{
-		Service: service, integration: integration, logger: logger,
+		Service: service, integration: integration, address: address, logger: logger,
 		passes: semaphore.NewWeighted(concurrentPasses), checks: newLoop(service.CommitInterval, logger),
 	}
 	s.health.Store(&health{})

@@ -48,7 +48,9 @@ func (i *Integrations) mergeCatalogConfig(config domain.CatalogConfig, sent cata
 		case known:
 			assignText(field, sent[name])
 		case name == clientSecretField && config.Kind != domain.GlueCatalog:
-			config.SecretRef = cmp.Or(secret.reference, config.SecretRef)
+			if secret.value != "" || clears(sent[name]) {
+				config.SecretRef = secret.reference
+			}
 		case name != "kind":
 			return config, domain.InvalidField("config", "a catalog of kind %s has no field %.64q", config.Kind, name)
 		}

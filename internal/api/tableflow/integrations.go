@@ -51,7 +51,7 @@ func ProviderIn(state domain.State, cluster *kafka.Cluster, field, id string) (*
 // sentSecret is a secret in a request, with the reference that it will be sealed under.
 type sentSecret struct{ reference, value string }
 
-// readSecret returns the zero value when the request leaves the secret as it is.
+// readSecret returns the zero value when the request brings no new secret.
 func readSecret(r *api.Request, field string, sent *string) (sentSecret, error) {
 	var value string
 	if assignText(&value, sent); value == "" || value == hiddenSecret {
@@ -62,6 +62,9 @@ func readSecret(r *api.Request, field string, sent *string) (sentSecret, error) 
 	}
 	return sentSecret{reference: "secret-" + r.Mint("secret"), value: value}, nil
 }
+
+// clears reports whether a request sets a field to nothing.
+func clears(sent *string) bool { return sent != nil && strings.TrimSpace(*sent) == "" }
 
 // submitSealed is Submit for a command that refers to a secret. The secret is sealed first, and erased if the command is refused.
 func (i *Integrations) submitSealed(r *api.Request, secret sentSecret, build api.Build) error {

@@ -89,7 +89,7 @@ func (c awsConfig) change(r *api.Request) (*configChange, error) {
 		assignText(&config.AccessKeyID, c.AccessKeyID)
 		assignText(&config.Endpoint, c.Endpoint)
 		assignText(&config.Region, c.Region)
-		if config.AccessKeyID != key || secret.value != "" {
+		if config.AccessKeyID != key || secret.value != "" || clears(c.SecretAccessKey) {
 			config.SecretRef = secret.reference
 		}
 		return nil
@@ -116,7 +116,8 @@ func (c azureConfig) change(r *api.Request) (*configChange, error) {
 		assignText(&config.Account, c.StorageAccountName)
 		assignText(&config.Endpoint, c.Endpoint)
 		assignText(&config.Region, c.Region)
-		if config.ClientID != client || secret.value != "" || c.AccountKey != nil && *c.AccountKey == "" && config.ClientID == "" {
+		cleared := config.ClientID == "" && clears(c.AccountKey) || config.ClientID != "" && clears(c.ClientSecret)
+		if config.ClientID != client || secret.value != "" || cleared {
 			config.SecretRef = secret.reference
 		}
 		if config.ClientID == "" && clientSecret.value != "" || config.ClientID != "" && accountKey.value != "" {

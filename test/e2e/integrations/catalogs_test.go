@@ -63,6 +63,7 @@ func TestCatalogIntegrationRequests(t *testing.T) {
 		f.patchCatalog(path, object{"config": unchanged}).Want(http.StatusOK).Has("spec.config", made.At("spec.config")).Has("status.phase", "CONNECTED")
 	}
 	f.patchCatalog(path, object{"config": object{"kind": "Snowflake", "custom_namespace": ""}}).Want(http.StatusOK).Has("spec.config.custom_namespace", nil)
+	f.patchCatalog(path, object{"config": object{"client_secret": ""}}).Want(http.StatusUnprocessableEntity).Mentions("needs client_secret")
 	f.patchCatalog(path, object{"config": object{"kind": "Unity"}}).Want(http.StatusUnprocessableEntity).Mentions("cannot change")
 
 	f.NewKey(object{"role": "reader"}).Get(catalogsPath+tarntest.Scope).Want(http.StatusOK).Has("data.#", 1)

@@ -132,6 +132,8 @@ func TestProviderAndStorageRequestsThatAreRefused(t *testing.T) {
 			"kind": "AzureDataLakeStorageGen2", "provider_integration_id": provider, "storage_account_name": account, "container_name": container,
 		}}
 	}
+	f.Do(http.MethodPatch, providerPath(awsID), providerBody(with(aws, object{"secret_access_key": ""}))).Want(http.StatusUnprocessableEntity).Mentions("together")
+	f.Do(http.MethodPatch, providerPath(azureID), providerBody(with(azure, object{"account_key": ""}))).Want(http.StatusUnprocessableEntity)
 	f.CreateTopic("orders", nil)
 	for _, refused := range []struct {
 		field string

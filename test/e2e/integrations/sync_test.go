@@ -170,6 +170,18 @@ func awaitHeld(f *fixture, topic string) {
 	})
 }
 
+func TestIntegrationCanReturnToAnEarlierCatalog(t *testing.T) {
+	t.Parallel()
+	first, second, f := newREST(t, overwrites), newREST(t, overwrites), start(t)
+	integration := f.connect(first, nil)
+	f.table("orders", object{"config": object{"enable_compaction": false}})
+	for _, catalog := range []*standIn{first, second, first} {
+		f.patchCatalog(integration, object{"config": f.configOf(catalog)}).Want(http.StatusOK)
+		f.commit("orders", `{"n":1}`)
+		f.awaitCurrent(catalog, orders, "orders")
+	}
+}
+
 func isGlueUpdate(r *http.Request) bool {
 	return strings.HasSuffix(r.Header.Get("X-Amz-Target"), ".UpdateTable")
 }
