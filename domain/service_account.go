@@ -1,6 +1,9 @@
 package domain
 
-import "regexp"
+import (
+	"regexp"
+	"time"
+)
 
 func init() {
 	register(PutServiceAccount{}, DeleteServiceAccount{}, ServiceAccountSaved{}, ServiceAccountDeleted{}, ServiceAccountRejected{})
@@ -56,6 +59,35 @@ func ExternalServiceAccount(state State, externalName string) *ServiceAccount {
 	return nil
 }
 
+// ConfiningAccount returns the account outside passthrough that names this key, or nil.
+// Such a key reads that account's views at the gateway, and nothing else anywhere.
+func ConfiningAccount(state State, key *APIKey) *ServiceAccount {
+	// --admin-key can take over a mapped id, and must stay a way in.
+	if account := ExternalServiceAccount(state, key.ID); account != nil && account.VCluster != Passthrough && !key.Manages() {
+		return account
+	}
+	return nil
+}
+
+// checkReleasesNoKey refuses to let a working key out of its virtual cluster, into passthrough.
+func (a *ServiceAccount) checkReleasesNoKey(state State) error {
+	if key := Get[APIKey](state, APIKeyRef(a.ExternalName)); key.Usable(time.Now()) && ConfiningAccount(state, key) != nil {
+		return Refuse(Conflict, "service account %q keeps API key %q within virtual cluster %q; revoke the key first", a.Name, key.ID, a.VCluster)
+	}
+	return nil
+}
+
+// checkMappable never repeats the name, which may be a secret pasted by mistake.
+func checkMappable(state State, externalName string) error {
+	switch key := Get[APIKey](state, APIKeyRef(externalName)); {
+	case key == nil || key.Revoked:
+		return InvalidField("spec.externalNames", "the external name must be the id of an existing API key, without its secret")
+	case key.Manages():
+		return InvalidField("spec.externalNames", "an admin key with no limits cannot be a service account; make another key for it")
+	}
+	return nil
+}
+
 // PutServiceAccount makes or changes a service account.
 type PutServiceAccount struct{ ServiceAccountSpec }
 
@@ -73,10 +105,18 @@ func (c PutServiceAccount) Admit(state State) error {
 	if !serviceAccountName.MatchString(c.Name) {
 		return InvalidField("metadata.name", "a service account's name has 3 to 64 ASCII letters, digits, '_' and '-'")
 	}
-	if old := Get[ServiceAccount](state, c.Target()); old != nil && (old.ExternalName == "") != (c.ExternalName == "") {
+	old := Get[ServiceAccount](state, c.Target())
+	if old != nil && (old.ExternalName == "") != (c.ExternalName == "") {
 		return Refuse(Conflict, "service account %q already exists with the other type; delete it first", c.Name)
 	}
-	return c.Recheck(state)
+	if c.ExternalName == "" || old != nil && old.ExternalName == c.ExternalName {
+		return c.Recheck(state)
+	}
+	err := checkMappable(state, c.ExternalName)
+	if err == nil && old != nil {
+		err = old.checkReleasesNoKey(state)
+	}
+	return firstError(err, c.Recheck(state))
 }
 
 // Recheck implements Contested.
@@ -118,10 +158,11 @@ func (DeleteServiceAccount) Scope() Scope { return Scope{Manage: true} }
 
 // Admit implements Command.
 func (c DeleteServiceAccount) Admit(state State) error {
-	if state.Resource(c.Target()) == nil {
+	account := Get[ServiceAccount](state, c.Target())
+	if account == nil {
 		return Refuse(NotFound, "service account %q not found in virtual cluster %q", c.Name, c.VCluster)
 	}
-	return nil
+	return account.checkReleasesNoKey(state)
 }
 
 // Apply implements Change.

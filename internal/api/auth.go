@@ -51,8 +51,7 @@ func (r *Request) checkSecret(id, secret string) error {
 	if key == nil {
 		return errBadKey
 	}
-	r.Key = key
-	return nil
+	return r.acceptKey(key)
 }
 
 func (r *Request) checkToken(text string) error {
@@ -68,6 +67,14 @@ func (r *Request) checkToken(text string) error {
 		return token.Generation == generation(signer, key)
 	}) {
 		return errBadKey
+	}
+	return r.acceptKey(key)
+}
+
+// acceptKey keeps out a virtual cluster's key, which could read here what its views hide.
+func (r *Request) acceptKey(key *domain.APIKey) error {
+	if account := domain.ConfiningAccount(r.State, key); account != nil {
+		return Errorf(http.StatusForbidden, "this key is service account %q of virtual cluster %q, so it works only at the Kafka gateway", account.Name, account.VCluster)
 	}
 	r.Key = key
 	return nil

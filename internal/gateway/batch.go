@@ -43,8 +43,9 @@ func (w *batchWriter) add(r *record.Record) {
 }
 
 // addMarker moves a consumer past offsets that hold nothing for it, up to and
-// including this one. It is a transaction's commit marker, which every client steps
-// over. An empty batch would not do: after ten, librdkafka reports a record too large.
+// including this one. It is a transaction's commit marker, which a client that knows
+// transactions steps over; kafka-python 2.0.2 hands it to the application.
+// An empty batch would not do: after ten, librdkafka reports a record too large.
 func (w *batchWriter) addMarker(offset int64, leaderEpoch int32) {
 	commit, coordinatorEpoch := []byte{0, 0, 0, 1}, []byte{0, 0, 0, 0, 0, 0}
 	w.addWith(transactionalBit|controlBit, &record.Record{Offset: offset, Timestamp: -1, LeaderEpoch: leaderEpoch, Key: commit, Value: coordinatorEpoch})

@@ -1,6 +1,7 @@
 package gateway_test
 
 import (
+	"bytes"
 	"context"
 	"slices"
 	"sync/atomic"
@@ -75,6 +76,40 @@ func TestMembersShareAViewsPartitions(t *testing.T) {
 	stored := must(f.admin.DescribeGroups(t.Context(), "_tarn.team.g"))["_tarn.team.g"]
 	if topics := stored.JoinTopics(); !slices.Equal(topics, []string{domain.PlaceholderTopic("team", "all")}) {
 		t.Errorf("the coordinator sees %v", topics)
+	}
+}
+
+func joinRequest(topics ...string) *kmsg.JoinGroupRequest {
+	subscription := kmsg.ConsumerMemberMetadata{Version: 1, Topics: topics}
+	for _, topic := range topics {
+		subscription.UserData = append(subscription.UserData, topic...)
+		subscription.OwnedPartitions = append(subscription.OwnedPartitions, kmsg.ConsumerMemberMetadataOwnedPartition{Topic: topic})
+	}
+	return &kmsg.JoinGroupRequest{
+		Version: 3, Group: "g", ProtocolType: "consumer", SessionTimeoutMillis: 60_000, RebalanceTimeoutMillis: 60_000,
+		Protocols: []kmsg.JoinGroupRequestProtocol{{Name: "sticky", Metadata: subscription.AppendTo(nil)}},
+	}
+}
+
+func TestALeaderIsNotShownTopicsBeyondItsLimits(t *testing.T) {
+	t.Parallel()
+	f := setup(t)
+	leader, join := f.login("key"), joinRequest("public")
+	join.MemberID = leader.do(join).(*kmsg.JoinGroupResponse).MemberID
+	direct := joinRequest("orders", "public")
+	direct.MemberID = must(direct.RequestWith(t.Context(), f.direct)).MemberID
+	go func() { _, _ = direct.RequestWith(t.Context(), f.direct) }() // it waits for the leader to join again
+	var members []kmsg.JoinGroupResponseMember
+	f.until("the leader sees both members", func() bool {
+		members = leader.do(join).(*kmsg.JoinGroupResponse).Members
+		return len(members) == 2
+	})
+	for _, member := range members {
+		var shown kmsg.ConsumerMemberMetadata
+		err := shown.ReadFrom(member.ProtocolMetadata)
+		if err != nil || !slices.Equal(shown.Topics, []string{"public"}) || bytes.Contains(member.ProtocolMetadata, []byte("orders")) {
+			t.Errorf("the leader is shown %q: %v", member.ProtocolMetadata, err)
+		}
 	}
 }
 

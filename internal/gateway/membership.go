@@ -42,7 +42,11 @@ func (s *session) joinGroup(ctx context.Context, request *kmsg.JoinGroupRequest)
 		return refusal(code)
 	}
 	for i, member := range response.Members {
-		response.Members[i].ProtocolMetadata = renameSubscription(member.ProtocolMetadata, nameForClients)
+		subscription := renameSubscription(member.ProtocolMetadata, nameForClients)
+		if member.MemberID != response.MemberID {
+			subscription = s.withoutForbidden(subscription)
+		}
+		response.Members[i].ProtocolMetadata = subscription
 	}
 	if request.Version < 7 {
 		response.Protocol = cmp.Or(response.Protocol, new(""))

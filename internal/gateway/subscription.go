@@ -1,6 +1,8 @@
 package gateway
 
 import (
+	"slices"
+
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"tarn/domain"
@@ -44,6 +46,26 @@ func renameSubscription(encoded []byte, rename func(string) string) []byte {
 	for i, owned := range subscription.OwnedPartitions {
 		subscription.OwnedPartitions[i].Topic = rename(owned.Topic)
 	}
+	return subscription.AppendTo(nil)
+}
+
+// withoutForbidden is another member's subscription as a group's leader may see it.
+// Unknown names stay, so that the leader notices when such a view is made.
+func (s *session) withoutForbidden(encoded []byte) []byte {
+	subscription := kmsg.NewConsumerMemberMetadata()
+	if subscription.ReadFrom(encoded) != nil {
+		return nil
+	}
+	forbidden := func(name string) bool {
+		visibility, _ := s.principal.Topic(name)
+		if visibility == Forbidden {
+			subscription.UserData = nil // sticky assignors repeat the names there
+		}
+		return visibility == Forbidden
+	}
+	subscription.Topics = slices.DeleteFunc(subscription.Topics, forbidden)
+	subscription.OwnedPartitions = slices.DeleteFunc(subscription.OwnedPartitions,
+		func(owned kmsg.ConsumerMemberMetadataOwnedPartition) bool { return forbidden(owned.Topic) })
 	return subscription.AppendTo(nil)
 }
 

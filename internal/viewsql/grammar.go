@@ -9,9 +9,14 @@ import (
 )
 
 const (
-	namePattern   = `[\pL_][\pL\pN_]*`
+	nameCharacter = `[\pL\pM\pN_]`
+	namePattern   = `[\pL_]` + nameCharacter + `*`
 	quotedPattern = `"(?:[^"]|"")*"|` + "`[^`]*`"
 	spacePattern  = `[\s\pZ\x{FEFF}]+|--[^\n]*|/\*(?s:.*?)\*/`
+	// A wide name has a character beyond ASCII. It is tried before the keywords,
+	// because \b knows only ASCII and would find NOT in notícia.
+	wideLetter      = `[^\PL[:ascii:]]`
+	wideNamePattern = `(?:` + wideLetter + `|[A-Za-z_]\w*(?:` + wideLetter + `|\pM|[^\PN[:ascii:]]))` + nameCharacter + `*`
 	// Words that only other statements use are reserved too, so that such a
 	// statement is refused at that word and not read as a field or an alias.
 	keywordPattern = `(?i:SELECT|WHERE|AS|AND|OR|NOT|IN|BETWEEN|LIKE|ILIKE|REGEXP|RLIKE|ESCAPE|IS|NULL|TRUE|FALSE|CASE|WHEN|THEN|ELSE|END|DISTINCT)\b`
@@ -21,9 +26,10 @@ const (
 var sqlLexer = lexer.MustStateful(lexer.Rules{
 	"Root": {
 		{Name: "space", Pattern: spacePattern},
+		{Name: "WideName", Pattern: wideNamePattern},
 		{Name: "From", Pattern: `(?i:FROM)\b`, Action: lexer.Push("Source")},
 		{Name: "Keyword", Pattern: keywordPattern},
-		{Name: "Header", Pattern: `(?i:record\.headers?)\.\w+(?:[.-]\w+)*`},
+		{Name: "Header", Pattern: `(?i:record\.headers?)\.` + nameCharacter + `+(?:[.-]` + nameCharacter + `+)*`},
 		{Name: "Number", Pattern: `(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?`},
 		{Name: "Name", Pattern: namePattern},
 		{Name: "Member", Pattern: `\.` + namePattern},
@@ -55,7 +61,7 @@ type sourceNode struct {
 type columnNode struct {
 	Pos   lexer.Position
 	Value *expression `parser:"@@"`
-	Alias string      `parser:"('AS':Keyword @(Name | Quoted))?"`
+	Alias string      `parser:"('AS':Keyword @(Name | WideName | Quoted))?"`
 }
 
 type expression struct {
@@ -137,7 +143,7 @@ type caseNode struct {
 
 // namedNode is whatever starts with a name: a call, DATE '…' or a path.
 type namedNode struct {
-	Name    string        `parser:"@(Name | Quoted | '$')"`
+	Name    string        `parser:"@(Name | WideName | Quoted | '$')"`
 	Call    bool          `parser:"( @'('"`
 	Args    []*expression `parser:"  (@@ (',' @@)*)? ')'"`
 	Literal string        `parser:"| @String"`

@@ -1,7 +1,9 @@
 package viewsql
 
 import (
+	"bytes"
 	"slices"
+	"time"
 
 	"github.com/alecthomas/participle/v2/lexer"
 )
@@ -22,10 +24,14 @@ func (c *compiler) in(pos lexer.Position, subject expr, list []expr) expr {
 		return c.compareTo(pos, subject, or, bounds...)
 	}
 	order := func(a, b value) int {
-		result, _ := compare(&a, &b) // texts always compare, and so do parsed numbers
+		if listKind == kindText {
+			return bytes.Compare(a.bytes, b.bytes)
+		}
+		result, _ := compare(&a, &b) // parsed numbers always compare
 		return result
 	}
 	slices.SortFunc(sorted, order)
+	times := sortedTimes(sorted)
 	return c.unary(pos, subject, func(v value) (bool, error) {
 		if listKind == kindNumber {
 			n, err := v.asNumber()
@@ -37,9 +43,25 @@ func (c *compiler) in(pos lexer.Position, subject expr, list []expr) expr {
 		if v.kind != listKind {
 			return equalsAny(&v, sorted)
 		}
+		if t, ok := v.asTime(); ok {
+			_, found := slices.BinarySearchFunc(times, t, time.Time.Compare)
+			return found, nil
+		}
 		_, found := slices.BinarySearchFunc(sorted, v, order)
 		return found, nil
 	})
+}
+
+// sortedTimes lists dates and timestamps apart, since they and other texts share no one order.
+func sortedTimes(list []value) []time.Time {
+	var times []time.Time
+	for i := range list {
+		if t, ok := list[i].asTime(); ok {
+			times = append(times, t)
+		}
+	}
+	slices.SortFunc(times, time.Time.Compare)
+	return times
 }
 
 func equalsAny(v *value, list []value) (bool, error) {

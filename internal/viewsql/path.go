@@ -25,7 +25,7 @@ const (
 )
 
 var (
-	quotedPath = regexp.MustCompile(`^\$(\.[\pL_][\pL\pN_-]*|\[\d{1,9}\])+$`)
+	quotedPath = regexp.MustCompile(`^\$(\.[\pL_][\pL\pM\pN_-]*|\[\d{1,9}\])+$`)
 	quotedStep = regexp.MustCompile(`\.[^.\[]+|\[\d+`)
 )
 

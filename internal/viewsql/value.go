@@ -98,20 +98,41 @@ func (v *value) asText() []byte {
 	}
 }
 
-// asInstant reads text as an ISO 8601 date or time, in UTC unless it names a zone.
+var timeLayouts = []string{time.RFC3339, "2006-01-02T15:04:05", "2006-01-02T15:04", "2006-01-02T15:04:05Z0700", "2006-01-02T15:04:05Z07"}
+
+// startsLikeDate keeps ordinary text away from the parser.
+func (v *value) startsLikeDate() bool {
+	return v.kind == kindText && len(v.bytes) >= len(time.DateOnly) && v.bytes[4] == '-' && v.bytes[7] == '-'
+}
+
+// asTime reads text as an ISO 8601 date or time, in UTC unless it names a zone.
+func (v *value) asTime() (time.Time, bool) {
+	if !v.startsLikeDate() {
+		return time.Time{}, false
+	}
+	text, layouts := strings.Replace(string(v.bytes), " ", "T", 1), timeLayouts
+	if len(text) == len(time.DateOnly) {
+		layouts = []string{time.DateOnly}
+	}
+	for _, layout := range layouts {
+		if t, err := time.Parse(layout, text); err == nil {
+			return t, true
+		}
+	}
+	return time.Time{}, false
+}
+
+// asInstant gives a time, or a number, as milliseconds since the epoch.
 func (v *value) asInstant() (number, error) {
 	if v.kind != kindText {
 		return v.asNumber()
 	}
-	text := strings.Replace(string(v.bytes), " ", "T", 1)
-	for _, layout := range []string{time.RFC3339, "2006-01-02T15:04:05", time.DateOnly, "2006-01-02T15:04", "2006-01-02T15:04:05Z0700", "2006-01-02T15:04:05Z07"} {
-		if t, err := time.Parse(layout, text); err == nil {
-			millis := number{digits: t.UnixMilli()}
-			if nanos := t.Nanosecond() % 1e6; nanos != 0 {
-				return millis.calculate('+', number{digits: int64(nanos), scale: 6})
-			}
-			return millis, nil
+	if t, ok := v.asTime(); ok {
+		millis := number{digits: t.UnixMilli()}
+		if nanos := t.Nanosecond() % 1e6; nanos != 0 {
+			return millis.calculate('+', number{digits: int64(nanos), scale: 6})
 		}
+		return millis, nil
 	}
 	if millis, err := v.asNumber(); err == nil {
 		return millis, nil
@@ -123,7 +144,7 @@ func (v *value) asInstant() (number, error) {
 func compare(a, b *value) (int, error) {
 	switch {
 	case a.kind == kindText && b.kind == kindText:
-		return bytes.Compare(a.bytes, b.bytes), nil
+		return compareTexts(a, b), nil
 	case a.kind == kindComposite || b.kind == kindComposite:
 		return 0, recordErrorf("%s is compared with %s", a.kind, b.kind)
 	case a.kind == kindBool || b.kind == kindBool:
@@ -139,6 +160,18 @@ func compare(a, b *value) (int, error) {
 		y, errY := b.asNumber()
 		return x.compare(y), cmp.Or(errX, errY)
 	}
+}
+
+// compareTexts goes by bytes, unless both are dates or timestamps: one instant has many spellings.
+func compareTexts(a, b *value) int {
+	if a.startsLikeDate() && b.startsLikeDate() {
+		x, okX := a.asTime()
+		y, okY := b.asTime()
+		if okX && okY {
+			return x.Compare(y)
+		}
+	}
+	return bytes.Compare(a.bytes, b.bytes)
 }
 
 func rank(truth bool) int {

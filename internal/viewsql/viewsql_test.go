@@ -73,6 +73,31 @@ func TestExpressions(t *testing.T) {
 	}
 }
 
+func TestNamesBeyondASCIILexWhole(t *testing.T) {
+	for _, name := range []string{"notícia", "orçamento", "fromé", "inès", "ENDÜ", "aſ", "as\u0301", "or²", "índice", "名前", "नाम"} {
+		r := record.Record{Value: []byte(`{"` + name + `": 1}`), Headers: []record.Header{{Key: []byte(name + "-" + name), Value: []byte("1")}}}
+		statement := strings.ReplaceAll(`SELECT @, $.@ + 1 AS @2 FROM t WHERE @ = 1 AND '$.@' = 1 AND record.header.@-@ = 1`, "@", name)
+		if got := run(t, statement, r); !got.Kept || string(got.Record.Value) != strings.ReplaceAll(`{"@":1,"@2":2}`, "@", name) {
+			t.Errorf("%s: kept %v, %s, %v", name, got.Kept, got.Record.Value, got.Err)
+		}
+	}
+}
+
+func TestDatesInTextCompareAsInstants(t *testing.T) {
+	r := record.Record{Value: []byte(`{"t": "2026-01-01T10:00:00Z", "later": "2026-01-01T10:00:00.5Z", "d": "2026-01-01", "code": "2026-01-01x"}`)}
+	for where, want := range map[string]bool{
+		`t < later`: true, `t > later`: false, `t > '2026-01-01 12:00:00'`: false, `t > '2026-01-01 09:00'`: true,
+		`t = '2026-01-01T12:00:00+02:00'`: true, `d = '2026-01-01T00:00:00Z'`: true, `t = d`: false,
+		`later BETWEEN '2026-01-01 10:00:00' AND '2026-01-01 10:00:01'`: true, `code > t`: true, `NULLIF(t, '2026-01-01 10:00') IS NULL`: true,
+		`t IN ('z', '2026-01-01T11:00:00Z', '2026-01-01T12:00:00+02:00', '2026-01-01 5', '2026-01-01 23:00')`: true,
+		`code IN ('2026-01-02', '2026-01-01x', 'a')`:                                                          true, `later IN ('2026-01-01T10:00:00Z', 'a')`: false,
+	} {
+		if got := run(t, "SELECT * FROM t WHERE "+where, r); got.Kept != want || got.Err != nil {
+			t.Errorf("%s: kept %v, %v", where, got.Kept, got.Err)
+		}
+	}
+}
+
 func TestRecordsThatCannotBeEvaluated(t *testing.T) {
 	for _, c := range []struct{ where, value, want string }{
 		{`name > 1`, order, "not a number"},

@@ -160,10 +160,11 @@ func TestVirtualClustersAndServiceAccounts(t *testing.T) {
 	put(accountPath, account("team", "app", "x", "y")).Want(400)
 	put(accountPath, account("team", "app")).Want(200).Has("resource.spec.type", "LOCAL")
 	put(accountPath, account("team", "app")).Want(200).Has("upsertResult", "NotChanged")
-	put(accountPath, account("team", "app", "key")).Want(409)
-	put(accountPath, account("passthrough", "outsider", "key")).Want(200)
-	put(accountPath, account("team", "second", "key")).Want(409)
-	tarn.Get(accountPath+"?type=external").Has("#", 1).Has("0.spec.externalNames.0", "key")
+	key := keyID(tarn.NewKey(object{"role": "reader"}).Key)
+	put(accountPath, account("team", "app", key)).Want(409)
+	put(accountPath, account("passthrough", "outsider", key)).Want(200)
+	put(accountPath, account("team", "second", key)).Want(409)
+	tarn.Get(accountPath+"?type=external").Has("#", 1).Has("0.spec.externalNames.0", key)
 
 	tarn.Do(http.MethodPost, tokenPath, object{"username": "outsider", "lifeTimeSeconds": 60}).Want(409)
 	tarn.Do(http.MethodPost, tokenPath, object{"username": "app", "lifeTimeSeconds": 60}).Want(404)
@@ -183,6 +184,57 @@ func TestVirtualClustersAndServiceAccounts(t *testing.T) {
 	tarn.StartWorker()
 	tarn.AwaitJob(again).Has("state", "succeeded")
 	tarn.Get(vclusterPath+"/team").Want(200).Has("spec.aclEnabled", false)
+}
+
+func keyID(key string) string {
+	id, _, _ := strings.Cut(key, ":")
+	return id
+}
+
+func TestAnExternalNameIsTheIDOfAKeyThatDoesNotManage(t *testing.T) {
+	t.Parallel()
+	tarn := tarntest.Start(t, tarntest.Options{})
+	key := tarn.NewKey(object{"role": "reader"}).Key
+	_, secret, _ := strings.Cut(key, ":")
+	for _, name := range []string{key, secret} {
+		reply := tarn.Do(http.MethodPut, accountPath, account("passthrough", "app", name)).Want(400).Mentions("existing API key")
+		if strings.Contains(string(reply.Body), secret) {
+			t.Errorf("the error repeats the secret: %s", reply.Body)
+		}
+	}
+	tarn.Do(http.MethodPut, accountPath, account("passthrough", "app", keyID(tarntest.AdminKey))).Want(400).Mentions("admin key")
+	tarn.Get(accountPath).Has("#", 0)
+}
+
+func TestAKeyStaysWithinItsVirtualCluster(t *testing.T) {
+	t.Parallel()
+	tarn := tarntest.Start(t, tarntest.Options{})
+	put := func(body object) *tarntest.Reply { return tarn.Do(http.MethodPut, accountPath, body) }
+	tarn.Do(http.MethodPut, vclusterPath, vcluster("team", nil)).Want(200)
+	first, second := tarn.NewKey(object{"role": "reader"}), tarn.NewKey(object{"role": "reader"})
+	put(account("passthrough", "app", keyID(first.Key))).Want(200)
+	first.Get(viewPath).Want(200)
+	tarn.Do(http.MethodDelete, accountPath, object{"name": "app"}).Want(204)
+
+	_, secret, _ := strings.Cut(first.Key, ":")
+	signIn := object{"client_id": keyID(first.Key), "secret": secret}
+	token := tarn.As("").Do(http.MethodPost, "/auth/access-token", signIn).Want(200).Text("accessToken")
+	tarn.As(token).Get("/topics").Want(200)
+	put(account("team", "app", keyID(first.Key))).Want(200)
+	for _, path := range []string{viewPath, "/topics", "/iceberg/catalog/organizations/o/environments/e/v1/config"} {
+		first.Get(path).Want(403).Mentions("only at the Kafka gateway")
+	}
+	tarn.As(token).Get("/topics").Want(403)
+	tarn.As("").Do(http.MethodPost, "/auth/access-token", signIn).Want(403)
+
+	app := object{"name": "app", "vCluster": "team"}
+	put(account("team", "app", keyID(first.Key))).Want(200).Has("upsertResult", "NotChanged")
+	put(account("team", "app", keyID(second.Key))).Want(409).Mentions("revoke the key")
+	tarn.Do(http.MethodDelete, accountPath, app).Want(409).Mentions("revoke the key")
+	tarn.Do(http.MethodDelete, "/tarn/v1/api-keys/"+keyID(first.Key), nil)
+	put(account("team", "app", keyID(second.Key))).Want(200)
+	tarn.Do(http.MethodDelete, "/tarn/v1/api-keys/"+keyID(second.Key), nil)
+	tarn.Do(http.MethodDelete, accountPath, app).Want(204)
 }
 
 func TestTheDocumentHasWhatTheConduktorCLINeeds(t *testing.T) {
