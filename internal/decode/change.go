@@ -72,6 +72,11 @@ func (d *Decoder) readEnvelope(slot int) error {
 
 const (
 	unavailable = "__debezium_unavailable_value"
+	// Bytes become text in JSON with no schema, and under Debezium's binary.handling.mode.
+	unavailableBase64 = "X19kZWJleml1bV91bmF2YWlsYWJsZV92YWx1ZQ=="
+	unavailableHex    = "5f5f646562657a69756d5f756e617661696c61626c655f76616c7565"
+	// unavailableObject is an hstore as JSON text.
+	unavailableObject = `{"` + unavailable + `":"` + unavailable + `"}`
 	// unavailableUUID stands in an array of UUIDs. It is the MD5-based UUID of the marker.
 	unavailableUUID = "b68a35a7-17ad-35b3-af2a-ae46edb4545a"
 )
@@ -80,8 +85,22 @@ const (
 func isUnavailable(v *column.Vector) bool {
 	last := len(v.Offsets) - 2
 	switch v.Field.Kind {
-	case column.String, column.Binary:
+	case column.Binary:
 		return string(v.BytesAt(last)) == unavailable
+	case column.String:
+		switch string(v.BytesAt(last)) {
+		case unavailable, unavailableBase64, unavailableHex, unavailableObject:
+			return true
+		}
+		return false
+	case column.Struct:
+		// Inference takes an hstore for a struct, and the marker for one more member.
+		for _, member := range v.Children {
+			if member.Field.Name == unavailable {
+				return !member.IsNull(v.Present()-1) && isUnavailable(member)
+			}
+		}
+		return false
 	case column.List, column.Map:
 		child, from, to := v.Children[0], int(v.Offsets[last]), int(v.Offsets[last+1])
 		if to-from == 1 && !child.IsNull(from) && child.Offsets != nil && child.Children == nil {

@@ -40,6 +40,7 @@ type Decoder struct {
 	options  Options
 	topic    []byte
 	resolver resolver
+	claims   claims
 	pinned   *writers
 
 	unwrapper    json.Unwrapper
@@ -75,6 +76,7 @@ func New(options Options) *Decoder {
 	d := &Decoder{
 		options: options, topic: []byte(options.Topic),
 		resolver: resolver{registry: options.Registry}, connect: map[string]*writer{},
+		claims: claims{registry: options.Registry, topic: options.Topic},
 	}
 	if options.Pinned != nil {
 		d.pinned = parse(options.Pinned)
@@ -239,7 +241,7 @@ func (d *Decoder) bind(w *writer, side shape.Side) *bound {
 		b.err = ErrNeedsColumns
 	default:
 		if side == shape.Key {
-			b.beside = compileBesideValue(w, d.schema, merged.Binding)
+			b.beside = newBesideValue(w, d.schema, merged.Binding)
 		}
 		b.program = w.Compile(&merged.Binding)
 	}

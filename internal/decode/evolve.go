@@ -78,7 +78,7 @@ func (e *evolver) values(ctx context.Context, records []record.Record) error {
 func (e *evolver) keys(ctx context.Context, records []record.Record) error {
 	needsRaw := false
 	for i := range records {
-		from, err := e.keySource(ctx, &records[i], true)
+		from, err := e.keySource(ctx, &records[i], e.Schema.Fields, true)
 		if err != nil {
 			return err
 		}

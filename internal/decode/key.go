@@ -2,6 +2,7 @@ package decode
 
 import (
 	"context"
+	"encoding/binary"
 	"slices"
 
 	"tarn/internal/column"
@@ -32,7 +33,7 @@ func (d *Decoder) appendKey(ctx context.Context, rec *record.Record, slot int, c
 	if rec.Key == nil {
 		return nil
 	}
-	from, err := d.keySource(ctx, rec, care)
+	from, err := d.keySource(ctx, rec, d.schema.Fields, care)
 	if err != nil {
 		return err
 	}
@@ -48,7 +49,7 @@ func (d *Decoder) appendKey(ctx context.Context, rec *record.Record, slot int, c
 	if err = b.err; err == nil {
 		program := b.program
 		if d.change.Op == Put {
-			program = b.beside
+			program = b.beside.program(d.columns, slot)
 		}
 		d.keyRow.Reset(len(from.payload))
 		if err = program.Decode(&d.keyRow, from.payload, d.columns, slot); err != nil {
@@ -61,18 +62,69 @@ func (d *Decoder) appendKey(ctx context.Context, rec *record.Record, slot int, c
 	return err
 }
 
-// compileBesideValue compiles a key's program for rows that have a value, which wins the columns that both feed.
-func compileBesideValue(w *writer, schema column.Schema, to shape.Binding) cell.Program {
-	yield := func(b *shape.Binding) {
-		if b.Column >= 0 && shape.Value.Feeds(&schema.Fields[b.Column]) {
-			b.Column = shape.Skip
+// maxKeyPrograms bounds the programs kept for one key's writer.
+const maxKeyPrograms = 64
+
+// besideValue decodes a key in a row that has a value, which keeps the shared columns that it wrote.
+type besideValue struct {
+	writer *writer
+	to     shape.Binding
+	// shared holds the columns that both sides feed.
+	shared []int
+	// rest is for the usual value, which wrote them all. others goes by which of them are null.
+	rest   cell.Program
+	others map[string]cell.Program
+	nulls  []byte
+}
+
+func newBesideValue(w *writer, schema column.Schema, to shape.Binding) *besideValue {
+	b := &besideValue{writer: w, to: to, others: map[string]cell.Program{}}
+	targets := []shape.Binding{to}
+	if to.Column == shape.Inline {
+		targets = to.Members
+	}
+	for i := range targets {
+		if at := targets[i].Column; at >= 0 && shape.Value.Feeds(&schema.Fields[at]) {
+			b.shared = append(b.shared, at)
 		}
 	}
+	b.rest = b.without(b.shared)
+	return b
+}
+
+func (b *besideValue) program(columns []*column.Vector, slot int) cell.Program {
+	b.nulls = b.nulls[:0]
+	for _, at := range b.shared {
+		if columns[at].IsNull(slot) {
+			b.nulls = binary.AppendUvarint(b.nulls, uint64(at))
+		}
+	}
+	if len(b.nulls) == 0 {
+		return b.rest
+	}
+	program := b.others[string(b.nulls)]
+	if program == nil {
+		if len(b.others) >= maxKeyPrograms {
+			clear(b.others)
+		}
+		program = b.without(slices.DeleteFunc(slices.Clone(b.shared), func(at int) bool { return columns[at].IsNull(slot) }))
+		b.others[string(b.nulls)] = program
+	}
+	return program
+}
+
+func (b *besideValue) without(written []int) cell.Program {
+	yield := func(target *shape.Binding) {
+		if slices.Contains(written, target.Column) {
+			target.Column = shape.Skip
+		}
+	}
+	to := b.to
 	if yield(&to); to.Column == shape.Inline {
 		to.Members = slices.Clone(to.Members)
 		for i := range to.Members {
 			yield(&to.Members[i])
 		}
 	}
-	return w.Compile(&to)
+	return b.writer.Compile(&to)
 }

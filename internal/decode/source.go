@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 
+	"tarn/internal/column"
 	"tarn/internal/decode/json"
 	"tarn/internal/decode/shape"
 	"tarn/internal/record"
@@ -20,8 +21,8 @@ type source struct {
 }
 
 // keySource finds a key's schema. With care, it returns a writer only if the key decodes.
-func (d *Decoder) keySource(ctx context.Context, rec *record.Record, care bool) (source, error) {
-	found, err := d.possiblyFramed(ctx, rec, shape.Key, care)
+func (d *Decoder) keySource(ctx context.Context, rec *record.Record, table []column.Field, care bool) (source, error) {
+	found, err := d.possiblyFramed(ctx, rec, shape.Key, table, care)
 	if found.writer != nil && found.writer.untyped {
 		found.writer = nil
 	}
@@ -33,7 +34,7 @@ func (d *Decoder) valueSource(ctx context.Context, rec *record.Record, care bool
 	var f frame
 	switch {
 	case d.pinned != nil:
-		if found, err = d.possiblyFramed(ctx, rec, shape.Value, care); err == nil && found.writer == nil {
+		if found, err = d.possiblyFramed(ctx, rec, shape.Value, nil, care); err == nil && found.writer == nil {
 			if d.pinned.err != nil {
 				return source{}, badRecord(shape.Value, d.pinned.err)
 			}
@@ -52,13 +53,18 @@ func (d *Decoder) valueSource(ctx context.Context, rec *record.Record, care bool
 }
 
 // possiblyFramed is for data that may start like a schema id by chance. It returns no bad record.
-func (d *Decoder) possiblyFramed(ctx context.Context, rec *record.Record, side shape.Side, care bool) (source, error) {
+func (d *Decoder) possiblyFramed(ctx context.Context, rec *record.Record, side shape.Side, table []column.Field, care bool) (source, error) {
 	var f frame
 	if !f.read(rec, side) {
 		return source{}, nil
 	}
 	if likely, err := d.resolver.isLikely(ctx, &f, d.options.Topic, side); !likely {
 		return source{}, err
+	}
+	if side == shape.Key && !f.inHeader {
+		if owned, err := d.claims.ownsKey(ctx, f.ref.id, rec, table); !owned {
+			return source{}, err
+		}
 	}
 	w, payload, err := d.resolver.resolve(ctx, &f, side)
 	if err != nil {

@@ -36,8 +36,8 @@ type bound struct {
 	program    cell.Program
 	// err is why there is no program.
 	err error
-	// beside decodes a key into only the columns that the value does not feed.
-	beside cell.Program
+	// beside decodes a key into only the columns that the value left null.
+	beside *besideValue
 }
 
 // writers is a parsed schema: one writer, or for Protobuf one for each message.

@@ -4,9 +4,9 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
-	"strings"
 
 	"tarn/internal/column"
+	"tarn/internal/decode/shape"
 )
 
 // The table features that Tarn may need. Each binds readers and writers alike.
@@ -43,10 +43,10 @@ func checkNames(parent *column.Field) error {
 	seen := make(map[string]string, len(parent.Fields))
 	for i := range parent.Fields {
 		field := &parent.Fields[i]
-		if other, clash := seen[strings.ToLower(field.Name)]; clash {
+		if other, clash := seen[shape.Fold(field.Name)]; clash {
 			return fmt.Errorf("Delta cannot tell column %q from %q, since it ignores case", field.Name, other)
 		}
-		seen[strings.ToLower(field.Name)] = field.Name
+		seen[shape.Fold(field.Name)] = field.Name
 		if err := checkNames(field); err != nil {
 			return err
 		}

@@ -10,6 +10,7 @@ import (
 	"tarn/internal/fetch"
 	"tarn/internal/guard"
 	"tarn/internal/ingest/deadletter"
+	"tarn/internal/lake/head"
 	"tarn/internal/registry"
 	"tarn/internal/storage"
 )
@@ -24,6 +25,8 @@ const (
 	howToSkip   = "resume the table with suspended: false and config.skip_bad_record: true"
 	selfHealing = "The table then goes on by itself."
 )
+
+const failureSchemaTooLarge = "schema_too_large"
 
 type failureError struct{ domain.TableFailure }
 
@@ -55,6 +58,8 @@ func FailureOf(err error) *domain.TableFailure {
 		return mend(domain.FailureKafkaDenied, "Grant Tarn's Kafka user Read and Describe on the topic. "+selfHealing)
 	case errors.Is(err, registry.ErrDenied):
 		return mend(domain.FailureRegistryDenied, "Correct the schema registry's credentials, or let them read schemas. "+selfHealing)
+	case errors.Is(err, head.ErrTooLarge):
+		return mend(failureSchemaTooLarge, "Raise max_payload above that size on every NATS server. Nothing is lost. "+selfHealing)
 	case storage.NeedsOperator(err):
 		return mend(domain.FailureStorage, "Check that the table's bucket or folder exists, "+
 			"and that Tarn may list, read, write and delete there. "+selfHealing)

@@ -18,6 +18,7 @@ type Inference struct {
 	schema   column.Schema
 	root     *guess
 	total    int
+	names    int
 	changed  bool
 	replaced []Replacement
 }
@@ -38,7 +39,10 @@ type guess struct {
 func (options Plain) Infer(schema column.Schema) *Inference {
 	schema = schema.Clone()
 	table := &column.Field{Kind: column.Struct, Fields: schema.Fields}
-	return &Inference{Plain: options, schema: schema, root: existingGuess(table, nil), total: shape.Width(table) - 1}
+	return &Inference{
+		Plain: options, schema: schema, root: existingGuess(table, nil),
+		total: shape.Width(table) - 1, names: shape.NamesSize(schema.Fields),
+	}
 }
 
 func existingGuess(field *column.Field, width *int) *guess {
@@ -116,7 +120,7 @@ func (in *Inference) member(g *guess, name []byte, pos, depth int) int {
 		if width == nil {
 			width = new(0)
 		}
-		if len(name) > maxNameSize || !hasRoom(in.total, *width) || !in.showsType(pos, depth) {
+		if len(name) > maxNameSize || !hasRoom(in.total, *width, in.names) || !in.showsType(pos, depth) {
 			return in.skip(pos)
 		}
 		own := string(name)
@@ -131,6 +135,7 @@ func (in *Inference) member(g *guess, name []byte, pos, depth int) int {
 func (in *Inference) newGuess(name string, pos, depth int, width *int) *guess {
 	g := &guess{field: column.Field{ID: in.schema.NextID(), Name: name, Kind: column.Long}, fresh: true, width: width}
 	in.total++
+	in.names += shape.StoredSize(name)
 	*width++
 	in.changed = true
 	switch in.at(pos) {

@@ -13,6 +13,8 @@ const (
 	// MaxColumnsUnderOne keeps one object that is keyed by ids from taking them all.
 	MaxColumnsUnderOne = 500
 	maxNameSize        = 255
+	// maxNamesSize keeps the schema well within a NATS message.
+	maxNamesSize = 128 << 10
 )
 
 // Plain says how to treat JSON that has no schema.
@@ -27,9 +29,9 @@ type Plain struct {
 func (options Plain) Compile(schema column.Schema) cell.Program {
 	root := &node{code: opObject, column: shape.Inline}
 	table := &column.Field{Fields: schema.Fields}
-	total := shape.Width(table) - 1
-	addColumns(root, table, total < MaxColumns, func(field *column.Field) bool {
-		return hasRoom(total, shape.Width(field))
+	total, names := shape.Width(table)-1, shape.NamesSize(schema.Fields)
+	addColumns(root, table, hasRoom(total, 0, names), func(field *column.Field) bool {
+		return hasRoom(total, shape.Width(field), names)
 	})
 	if options.Envelope {
 		envelope := &node{code: opObject, column: shape.Inline, stranger: skipStranger}
@@ -43,7 +45,9 @@ func (options Plain) Compile(schema column.Schema) cell.Program {
 	return &program{root: root, inferred: true, mayRetype: options.MayRetype}
 }
 
-func hasRoom(total, underOne int) bool { return total < MaxColumns && underOne < MaxColumnsUnderOne }
+func hasRoom(total, underOne, names int) bool {
+	return total < MaxColumns && underOne < MaxColumnsUnderOne && names < maxNamesSize
+}
 
 func addColumns(n *node, parent *column.Field, room bool, roomUnder func(*column.Field) bool) {
 	if room {

@@ -141,8 +141,8 @@ func (t *messageType) structType(expansion *shape.Expansion[*messageType]) shape
 		whole := shape.Type{Kind: column.Struct}
 		oneofs := map[string]int{}
 		for _, field := range t.fields {
-			// Numbers are scoped by the message, because a topic may hold several kinds.
-			member := shape.Member{Name: field.name, Number: string(t.name.Name()) + "." + strconv.Itoa(int(field.number)), Type: field.typeOf(expansion)}
+			// Numbers are scoped by the message's full name, because a topic may hold several kinds.
+			member := shape.Member{Name: field.name, Number: string(t.name) + "." + strconv.Itoa(int(field.number)), Type: field.typeOf(expansion)}
 			if field.oneof == "" {
 				whole.Members = append(whole.Members, member)
 				continue

@@ -62,7 +62,7 @@ func Merge(schema column.Schema, root *Type, rules Rules) (Merged, error) {
 	merged := Merged{Schema: schema.Clone()}
 	// A pass that changes the schema moves columns, so only one that changes nothing gives the binding.
 	for {
-		m := merger{Rules: rules, schema: &merged.Schema}
+		m := merger{Rules: rules, schema: &merged.Schema, docsStored: docsSize(merged.Schema.Fields)}
 		binding, err := m.root(root)
 		if err != nil {
 			return Merged{}, err
@@ -81,8 +81,9 @@ func Merge(schema column.Schema, root *Type, rules Rules) (Merged, error) {
 
 type merger struct {
 	Rules
-	schema  *column.Schema
-	changed bool
+	schema     *column.Schema
+	changed    bool
+	docsStored int
 }
 
 func (m *merger) root(t *Type) (Binding, error) {
@@ -190,7 +191,7 @@ func (m *merger) name(fields []column.Field, from int, top bool) {
 func (m *merger) newField(member *Member) column.Field {
 	m.changed = true
 	t := &member.Type
-	field := column.Field{ID: m.schema.NextID(), Name: member.Name, Kind: t.Kind, Doc: member.Doc}
+	field := column.Field{ID: m.schema.NextID(), Name: member.Name, Kind: t.Kind, Doc: m.doc(member.Doc)}
 	switch t.Kind {
 	case column.Decimal:
 		field.Precision, field.Scale = t.Precision, t.Scale

@@ -19,7 +19,7 @@ var engineColumns = []string{
 func NameFrom(fields []column.Field, from int, top bool) {
 	taken := make(map[string]Side, len(fields))
 	for i := range fields[:from] {
-		taken[fold(fields[i].Name)] = origin(&fields[i])
+		taken[Fold(fields[i].Name)] = origin(&fields[i])
 	}
 	if top {
 		for _, name := range engineColumns {
@@ -30,26 +30,29 @@ func NameFrom(fields []column.Field, from int, top bool) {
 	var changed []*column.Field
 	for i := from; i < len(fields); i++ {
 		field := &fields[i]
-		if _, clash := taken[fold(field.Name)]; clash || readable(field.Name) != field.Name {
+		if _, clash := taken[Fold(field.Name)]; clash || readable(field.Name) != field.Name {
 			changed = append(changed, field)
 		} else {
-			taken[fold(field.Name)] = origin(field)
+			taken[Fold(field.Name)] = origin(field)
 		}
 	}
 	for _, field := range changed {
 		base, side := readable(field.Name), origin(field)
-		if owner, clash := taken[fold(base)]; clash && top && owner != side {
+		if owner, clash := taken[Fold(base)]; clash && top && owner != side {
 			base = string(side) + "_" + base
 		}
 		field.Name = base
-		for n := 2; taken[fold(field.Name)] != ""; n++ {
+		for n := 2; taken[Fold(field.Name)] != ""; n++ {
 			field.Name = base + "_" + strconv.Itoa(n)
 		}
-		taken[fold(field.Name)] = side
+		taken[Fold(field.Name)] = side
 	}
 }
 
-func fold(name string) string { return strings.ToLower(strings.ToUpper(name)) }
+// Fold is the same for any two names that some reader takes for one. Readers lower İ to i, with or without a combining dot.
+func Fold(name string) string {
+	return strings.ReplaceAll(strings.ToLower(strings.ToUpper(name)), "\u0307", "")
+}
 
 // readable replaces what readers take for a path's separator or quote, and what cannot be typed.
 func readable(name string) string {

@@ -10,7 +10,7 @@ import (
 // Side is the part of a record that feeds a column.
 //
 // It starts each entry of column.Field.Sources, which tables store, so the forms here must never change:
-// "value:name:id", "value:alias:old_id", "value:number:Order.1", "value:nanos:17" (beside field 17),
+// "value:name:id", "value:alias:old_id", "value:number:shop.Order.1", "value:nanos:17" (beside field 17),
 // "value:inferred", "value:empty", "key:raw", and "meta:offset".
 type Side string
 
