@@ -30,8 +30,8 @@ type Options struct {
 	SplitIncompatible bool
 	// Debezium takes each value for a change event, and the row from its `after`.
 	Debezium bool
-	// MayRetype says whether an inferred long column that meets a fraction may be replaced
-	// by a double. Nil means never, and the fraction is rescued.
+	// MayRetype says whether an integer column may be replaced by a double. Nil means never: a fraction
+	// in plain JSON is then rescued, and a schema that declares one is incompatible.
 	MayRetype func(fieldID int) bool
 }
 
@@ -221,7 +221,10 @@ func (d *Decoder) plainJSON() json.Plain {
 }
 
 func (d *Decoder) rules(side shape.Side) shape.Rules {
-	return shape.Rules{Side: side, Split: d.options.SplitIncompatible, Envelope: d.options.Debezium && side == shape.Value}
+	return shape.Rules{
+		Side: side, Split: d.options.SplitIncompatible, MayRetype: d.options.MayRetype,
+		Envelope: d.options.Debezium && side == shape.Value,
+	}
 }
 
 // bind returns a writer's program for the current schema, or why it has none.

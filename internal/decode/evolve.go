@@ -5,14 +5,13 @@ import (
 	"slices"
 
 	"tarn/internal/column"
-	"tarn/internal/decode/json"
 	"tarn/internal/decode/shape"
 	"tarn/internal/record"
 )
 
-// Replacement says that an inferred long column gave way to a double with the same name and
+// Replacement says that an integer column gave way to a double with the same name and
 // place. The table's files must be rewritten, in the commit that changes its schema.
-type Replacement = json.Replacement
+type Replacement = shape.Replacement
 
 // Evolution is the schema that some records need.
 type Evolution struct {
@@ -33,6 +32,8 @@ func (d *Decoder) Evolve(ctx context.Context, schema column.Schema, records []re
 	if err := e.keys(ctx, records); err != nil {
 		return Evolution{}, err
 	}
+	// A column that these same records brought is in no file yet.
+	e.Replaced = slices.DeleteFunc(e.Replaced, func(r Replacement) bool { return r.OldID > schema.LastID })
 	return e.Evolution, nil
 }
 
@@ -69,7 +70,7 @@ func (e *evolver) values(ctx context.Context, records []record.Record) error {
 			inference.Observe(payload)
 		}
 		if schema, changed, replaced := inference.Result(); changed {
-			e.Evolution = Evolution{Schema: schema, Changed: true, Replaced: replaced}
+			e.Schema, e.Changed, e.Replaced = schema, true, append(e.Replaced, replaced...)
 		}
 	}
 	return nil
@@ -108,6 +109,6 @@ func (e *evolver) merge(from source, side shape.Side) {
 	}
 	e.merged[mergeOf{from.writer, side}] = true
 	if merged, err := shape.Merge(e.Schema, from.writer.Shape(), e.rules(side)); err == nil && merged.Changed {
-		e.Schema, e.Changed = merged.Schema, true
+		e.Schema, e.Changed, e.Replaced = merged.Schema, true, append(e.Replaced, merged.Replaced...)
 	}
 }

@@ -85,3 +85,42 @@ func TestEvolveLeavesItsInputAlone(t *testing.T) {
 		t.Errorf("changed %v, then %v", first.Changed, again.Changed)
 	}
 }
+
+func TestADeclaredIntegerBecomesADouble(t *testing.T) {
+	const large = 1<<53 + 1
+	allowed := true
+	table := newTable(t, decode.Options{MayRetype: func(int) bool { return allowed }})
+	inAvro := func(kind string, n any) []byte {
+		return table.avro(avroRecord("n", kind, "l", `{"type":"array","items":`+kind+`}`))(object{"n": n, "l": []any{n}})
+	}
+	inJSON := func(kind, n string) []byte {
+		id := table.register(schemaregistry.JSON, `{"properties":{"n":{"type":"`+kind+`"}}}`).ID
+		return framed(id, []byte(`{"n":`+n+`}`)...)
+	}
+	inProtobuf := table.protobuf(proto3 + `message M { int64 n = 1; repeated int64 l = 2; }`)
+	whole, fraction := inAvro(`"long"`, 1), inAvro(`"float"`, float32(0.5))
+
+	table.put(whole, fraction)
+	if table.wantRows(`{"l":[1],"n":1}`, `{"l":[0.5],"n":0.5}`); len(table.replaced) > 0 {
+		t.Errorf("columns that no file has were replaced: %v", table.replaced)
+	}
+
+	table.empty()
+	table.put(whole)
+	old := table.batch.Column("n").Field.ID
+	allowed = false
+	if _, ok := errors.AsType[*decode.IncompatibleError](table.add(record.Record{Value: fraction})); !ok {
+		t.Error("a column that must stay whole took a float")
+	}
+	allowed = true
+	table.restart(table.options)
+	table.put(inJSON("number", "1.5"), fraction, whole, inJSON("integer", "2"), inProtobuf(`n: 3 l: 4`), inProtobuf(``),
+		inAvro(`"long"`, large), inJSON("integer", "9007199254740993"), inProtobuf(`n: 9007199254740993 l: 9007199254740993`))
+	table.wantColumns("key binary, n double, l [double]")
+	if len(table.replaced) != 2 || table.replaced[0].OldID != old {
+		t.Errorf("replaced %v", table.replaced)
+	}
+	rescued := `{"$$rescued":{"n":9007199254740993,"l":{"0":9007199254740993}},"l":[null]}`
+	table.wantRows(`{"n":1.5}`, `{"l":[0.5],"n":0.5}`, `{"l":[1],"n":1}`, `{"n":2}`, `{"l":[4],"n":3}`, `{"l":[],"n":0}`,
+		rescued, `{"$$rescued":{"n":9007199254740993}}`, rescued)
+}

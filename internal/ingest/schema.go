@@ -127,7 +127,7 @@ func (a *attempt) adopt(ctx context.Context, h head.Head) error {
 	return a.draft.out.adopt(ctx, h)
 }
 
-// retype turns inferred integer columns into doubles, or notes those that cannot be.
+// retype turns integer columns into doubles, or notes those that cannot be.
 func (a *attempt) retype(ctx context.Context, replaced []decode.Replacement) error {
 	if err := a.flush(ctx); err != nil {
 		return err

@@ -20,6 +20,9 @@ func IsPlainInteger(to *shape.Binding) bool {
 	return to.Type.Logical == shape.Plain && to.Kind != column.Double && to.Kind != column.Date
 }
 
+// maxExactInteger ends the range in which a double holds every integer.
+const maxExactInteger = 1 << 53
+
 // Integer writes an integer of any logical type to the binding's column, which must be at slot.
 // One that the column cannot hold is rescued.
 func (r *Row) Integer(to *shape.Binding, columns []*column.Vector, slot int, n int64) {
@@ -41,6 +44,8 @@ func (r *Row) Integer(to *shape.Binding, columns []*column.Vector, slot int, n i
 		appendClock(v, n, billion)
 	default:
 		switch {
+		case to.Kind == column.Double && (n > maxExactInteger || n < -maxExactInteger):
+			r.RescueInteger(v, n)
 		case to.Kind == column.Double:
 			v.AppendFloat(float64(n))
 		case to.Kind == column.Date && n != int64(int32(n)):

@@ -7,9 +7,6 @@ import (
 	"tarn/internal/decode/shape"
 )
 
-// Replacement says that an inferred long column gave way to a double of the same name.
-type Replacement struct{ OldID, NewID int }
-
 // Inference grows a schema to hold JSON values. It adds a column exactly where
 // the program that Plain compiles for that schema would ask for one.
 type Inference struct {
@@ -20,7 +17,7 @@ type Inference struct {
 	total    int
 	names    int
 	changed  bool
-	replaced []Replacement
+	replaced []shape.Replacement
 }
 
 // guess is a column whose type may still be open. field.Fields is filled in at the end.
@@ -163,7 +160,7 @@ func (in *Inference) reconsiderLong(g *guess, n *number) {
 	switch {
 	case !g.fresh:
 		if in.MayRetype != nil && n.isFraction() && in.MayRetype(g.field.ID) {
-			replacement := Replacement{OldID: g.field.ID, NewID: in.schema.NextID()}
+			replacement := shape.Replacement{OldID: g.field.ID, NewID: in.schema.NextID()}
 			g.field.ID, g.field.Kind = replacement.NewID, column.Double
 			in.replaced, in.changed = append(in.replaced, replacement), true
 		}
@@ -183,7 +180,7 @@ func widenToDecimal(g *guess, n *number) {
 }
 
 // Result returns the schema that holds the values observed. Call it once.
-func (in *Inference) Result() (schema column.Schema, changed bool, replaced []Replacement) {
+func (in *Inference) Result() (schema column.Schema, changed bool, replaced []shape.Replacement) {
 	in.schema.Fields = in.fields(in.root)
 	shape.Arrange(&in.schema)
 	return in.schema, in.changed, in.replaced

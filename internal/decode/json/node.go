@@ -17,7 +17,7 @@ const (
 	opArray
 	opMap
 	opUnion
-	opInteger // an int, or an integer of a logical type
+	opInteger // an int, or an integer of a logical type or in a double column
 	opFloat
 	opDecimal
 	opVariableDecimal
@@ -138,6 +138,8 @@ func opcodeOf(to *shape.Binding) opcode {
 		return opSkip
 	case to.Type.Logical != shape.Plain:
 		return logicalOpcodes[to.Type.Logical]
+	case to.Type.Kind == column.Long && to.Kind == column.Double:
+		return opInteger
 	default:
 		return plainOpcodes[to.Type.Kind]
 	}

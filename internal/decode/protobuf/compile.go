@@ -146,7 +146,7 @@ func compileValue(field *fieldType, to *shape.Binding) *op {
 			o.body.add(compileValue(&wrapped, to))
 		}
 	}
-	o.simple = o.code > opMessage && o.code < opSkip && !field.repeated && field.oneof == ""
+	o.simple = o.code > opMessage && o.code < opSkip && o.code != opIntegerAsDouble && !field.repeated && field.oneof == ""
 	return o
 }
 

@@ -166,6 +166,10 @@ func (o *op) store(row *cell.Row, v *value, columns []*column.Vector, slot int) 
 	to := columns[o.column]
 	if o.code < opSkip {
 		to.Seek(slot)
+		if o.code == opIntegerAsDouble {
+			row.Integer(o.to, columns, slot, integer(o.kind, v.bits))
+			return nil
+		}
 		return o.storeScalar(v, to)
 	}
 	if to.Len() > slot {
@@ -209,8 +213,6 @@ func (o *op) storeScalar(v *value, to *column.Vector) error {
 		to.AppendInt(int64(v.bits))
 	case opFloat:
 		to.AppendFloat(float64(math.Float32frombits(uint32(v.bits))))
-	case opIntegerAsDouble:
-		to.AppendFloat(float64(integer(o.kind, v.bits)))
 	case opUnsigned:
 		m := cell.Magnitude{Low: v.bits}
 		for range o.to.Scale {

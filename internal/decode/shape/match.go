@@ -96,8 +96,8 @@ func (m *matching) shareKey(side Side) {
 	}
 }
 
-// accepts reports whether a column, widened if need be, holds every value of a type.
-// Structs always do: their members are matched in turn.
+// accepts reports whether a column, widened if need be, holds every value of a type, but for
+// longs too large for a double, which are rescued. Structs always do: their members are matched in turn.
 func accepts(field *column.Field, t *Type) bool {
 	switch field.Kind {
 	case column.Int, column.Long:
@@ -105,7 +105,7 @@ func accepts(field *column.Field, t *Type) bool {
 	case column.Float:
 		return t.Kind == column.Float || t.Kind == column.Double
 	case column.Double:
-		return t.Kind == column.Float || t.Kind == column.Double || t.Kind == column.Int
+		return t.Kind == column.Float || t.Kind == column.Double || t.Kind == column.Int || t.Kind == column.Long
 	case column.Binary:
 		return t.Kind == column.Binary || t.Kind == column.String
 	case column.Decimal:

@@ -42,6 +42,8 @@ type Rules struct {
 	Side Side
 	// Split gives an incompatible type a column of its own instead of failing.
 	Split bool
+	// MayRetype says whether, without Split, an integer column may be replaced by a double. Nil means never.
+	MayRetype func(fieldID int) bool
 	// Envelope takes the columns from the member `after`, and binds EnvelopeFields after the last column.
 	Envelope bool
 	// Verbatim keeps the writer's names and makes the whole value one column. Such a schema is not for tables.
@@ -50,8 +52,9 @@ type Rules struct {
 
 // Merged is a schema that can hold a writer's values.
 type Merged struct {
-	Schema  column.Schema
-	Changed bool
+	Schema   column.Schema
+	Changed  bool
+	Replaced []Replacement
 	// Binding says where in Schema the values go.
 	Binding Binding
 }
@@ -74,7 +77,7 @@ func Merge(schema column.Schema, root *Type, rules Rules) (Merged, error) {
 		if !rules.Verbatim && Width(&column.Field{Fields: merged.Schema.Fields})-1 > maxTableColumns {
 			return Merged{}, fmt.Errorf("its schema would take the table past %d columns", maxTableColumns)
 		}
-		merged.Changed = true
+		merged.Changed, merged.Replaced = true, append(merged.Replaced, m.replaced...)
 		Arrange(&merged.Schema)
 	}
 }
@@ -84,6 +87,7 @@ type merger struct {
 	schema     *column.Schema
 	changed    bool
 	docsStored int
+	replaced   []Replacement
 }
 
 func (m *merger) root(t *Type) (Binding, error) {
@@ -132,6 +136,7 @@ func (m *merger) envelope(t *Type) (Binding, error) {
 // members merges a struct's members into its columns. path is empty for the table's own, and else ends with a dot.
 func (m *merger) members(fields *[]column.Field, members []Member, path string) ([]Binding, error) {
 	matched := match(m.Side, *fields, members)
+	m.retype(matched)
 	if path == "" {
 		matched.shareKey(m.Side)
 	}
