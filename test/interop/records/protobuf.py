@@ -49,7 +49,9 @@ def build(package: str, *parts: str, imports: tuple[str, ...] = (), syntax: str 
     file = text_format.Parse(" ".join(parts), FileDescriptorProto(name=f"{package}.proto", package=package))
     file.syntax = syntax
     file.dependency.extend(imports)
-    return descriptor_pool.Default().AddSerializedFile(file.SerializeToString()).message_types_by_name
+    # Versions of one message share a full name, which a pool holds only once.
+    pool = descriptor_pool.Default() if imports else descriptor_pool.DescriptorPool()
+    return pool.AddSerializedFile(file.SerializeToString()).message_types_by_name
 
 
 def write(registry, topic: str, descriptor, text: str) -> dict:
@@ -115,17 +117,17 @@ def types(registry, topic):
 
 
 def changes(registry, topic):
-    def version(number: int, fields: list[str], extra: list[str], text: str) -> dict:
-        file = build(f"{topic}_v{number}", message("M", field("extra", 9, "Extra"), *fields), message("Extra", *extra))
+    def version(fields: list[str], extra: list[str], text: str) -> dict:
+        file = build(topic, message("M", field("extra", 9, "Extra"), *fields), message("Extra", *extra))
         return write(registry, topic, file["M"], text)
 
     v1 = [field("n", 1, "int32"), field("old", 2, "string"), field("gone", 3, "bool")]
-    first = (version(1, v1, [], 'n: 1 old: "a" extra {}'), {"n": 1, "old": "a", "gone": False, "extra": {}})
-    unset = (version(1, v1, [], ""), {"n": 0, "old": "", "gone": False})
+    first = (version(v1, [], 'n: 1 old: "a" extra {}'), {"n": 1, "old": "a", "gone": False, "extra": {}})
+    unset = (version(v1, [], ""), {"n": 0, "old": "", "gone": False})
     yield [first, unset]
 
     v2 = [field("added", 4, "double"), field("renamed", 2, "string"), field("n", 1, "int64")]
     text = 'n: 1099511627776 renamed: "b" added: 0.5 extra {more: 2}'
     row = {"n": 2**40, "old": "b", "added": 0.5, "extra": {"more": 2}}
-    yield [first, (version(2, v2, [field("more", 1, "int32")], text), row), unset]
-    yield [(version(3, [field("n", 1, "string")], [], 'n: "one"'), {"n_string": "one"}), first]
+    yield [first, (version(v2, [field("more", 1, "int32")], text), row), unset]
+    yield [(version([field("n", 1, "string")], [], 'n: "one"'), {"n_string": "one"}), first]
