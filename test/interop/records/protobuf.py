@@ -44,13 +44,13 @@ def message(name: str, *parts: str, nested: bool = False) -> str:
 
 
 @cache
-def build(package: str, *parts: str, imports: tuple[str, ...] = (), syntax: str = "proto3"):
+def build(package: str, *parts: str, imports: tuple[str, ...] = (), syntax: str = "proto3", apart: bool = False):
     """Does what protoc would, from a descriptor in text form."""
     file = text_format.Parse(" ".join(parts), FileDescriptorProto(name=f"{package}.proto", package=package))
     file.syntax = syntax
     file.dependency.extend(imports)
     # Versions of one message share a full name, which a pool holds only once.
-    pool = descriptor_pool.Default() if imports else descriptor_pool.DescriptorPool()
+    pool = descriptor_pool.DescriptorPool() if apart else descriptor_pool.Default()
     return pool.AddSerializedFile(file.SerializeToString()).message_types_by_name
 
 
@@ -118,7 +118,7 @@ def types(registry, topic):
 
 def changes(registry, topic):
     def version(fields: list[str], extra: list[str], text: str) -> dict:
-        file = build(topic, message("M", field("extra", 9, "Extra"), *fields), message("Extra", *extra))
+        file = build(topic, message("M", field("extra", 9, "Extra"), *fields), message("Extra", *extra), apart=True)
         return write(registry, topic, file["M"], text)
 
     v1 = [field("n", 1, "int32"), field("old", 2, "string"), field("gone", 3, "bool")]
