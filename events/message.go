@@ -8,6 +8,8 @@ import (
 	"fmt"
 	"time"
 
+	fastjson "github.com/goccy/go-json"
+
 	"tarn/domain"
 )
 
@@ -88,7 +90,8 @@ func Encode(m *Message) ([]byte, error) {
 // Decode reads the stored message at this sequence. It refuses a newer envelope.
 func Decode(sequence uint64, stored []byte) (*Message, error) {
 	var e envelope
-	err := json.Unmarshal(stored, &e)
+	// Every process reads the whole log at start, and the standard decoder would take most of that time.
+	err := fastjson.Unmarshal(stored, &e)
 	if e.FormatVersion > FormatVersion {
 		return nil, fmt.Errorf("log message %d has format version %d, and this Tarn reads up to %d; upgrade it", sequence, e.FormatVersion, FormatVersion)
 	}

@@ -86,6 +86,6 @@ func (r *Request) Stream(frames func(context.Context, domain.Access) iter.Seq2[F
 }
 
 func (r *Request) stillHolds(key *domain.APIKey) bool {
-	current := domain.Get[domain.APIKey](r.server.config.Projection.Current(), key.Ref())
-	return current == key && key.Usable(time.Now())
+	state := r.server.config.Projection.Current()
+	return domain.Get[domain.APIKey](state, key.Ref()) == key && key.Usable(time.Now()) && domain.ConfiningAccount(state, key) == nil
 }

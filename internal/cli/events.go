@@ -49,6 +49,7 @@ func follow(c *client, path, after string) error {
 		response, err := c.send(c.ctx, http.MethodGet, path, nil, http.Header{"Accept": {"text/event-stream"}, "Last-Event-Id": {after}})
 		if err == nil {
 			after, err = printStream(c, response, after)
+			_ = response.Body.Close()
 		}
 		if known, ok := errors.AsType[*failure](err); err != nil && c.ctx.Err() == nil && (!connected || !ok || known.code != exitUnavailable) {
 			return err
@@ -62,7 +63,6 @@ func follow(c *client, path, after string) error {
 }
 
 func printStream(c *client, response *http.Response, after string) (last string, err error) {
-	defer func() { _ = response.Body.Close() }()
 	// This turns "now" into a sequence, so that a reconnection misses nothing.
 	after = cmp.Or(response.Header.Get("Tarn-After"), after)
 	lines := bufio.NewScanner(response.Body)
