@@ -5,6 +5,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/twmb/franz-go/pkg/kgo"
+
 	"tarn/internal/tarntest"
 )
 
@@ -94,4 +96,33 @@ func TestTableListPages(t *testing.T) {
 	tarn.Get(list+"&spec.table_formats=%7B%5BICEBERG+DELTA%5D%7D").Has("metadata.total_size", 11)
 	tarn.Get(list + "&page_size=101").Want(400)
 	tarn.Get(list + "&page_token=made-up").Want(400)
+}
+
+func TestATablePinsItsEntrysSchemaUntilItIsPatched(t *testing.T) {
+	t.Parallel()
+	tarn := tarntest.Start(t, tarntest.Options{})
+	tarn.CreateTopic("raw", nil)
+	const entry = "/api/v1/topics/name/main.raw"
+	tarn.Await(entry, "name", "raw")
+	write := func(fields string) string {
+		schema := object{"schemaType": "Avro", "schemaText": `{"type": "record", "name": "R", "fields": [` + fields}
+		return tarn.Do("PATCH", entry, []object{{"op": "add", "path": "/messageSchema", "value": schema}}).Want(200).Text("version")
+	}
+	produce := func(avro ...byte) {
+		must(tarn.Kafka.Client(t).ProduceSync(t.Context(), &kgo.Record{Topic: "raw", Value: avro}).First())
+	}
+	first := write(`{"name": "a", "type": "long"}]}`)
+	tarn.CreateTable("raw", nil).Want(202).Has("spec.config.schema_version", first)
+
+	broken := write(`unfinished`)
+	second := write(`{"name": "a", "type": "long"}, {"name": "b", "type": "long"}]}`)
+	produce(2)
+	path := tarntest.TablePath("raw")
+	tarn.Await(path, "status.progress.rows", 1).Has("spec.config.schema_version", first)
+	produce(2, 4)
+	tarn.Await(path, "status.phase", "FAILED").Has("status.bad_record.offset", 1)
+
+	tarn.PatchTable("raw", object{"config": object{"schema_version": broken}}).Want(422).Mentions("does not parse")
+	tarn.PatchTable("raw", object{"suspended": false, "config": object{"schema_version": "latest"}}).Want(200).Has("spec.config.schema_version", second)
+	tarn.Await(path, "status.progress.rows", 2)
 }
