@@ -35,7 +35,14 @@ type change struct {
 }
 
 type planner interface {
-	plan(*client) (step, error)
+	plan(c *client, earlier []step) (step, error)
+}
+
+// changes reports whether one of the steps makes or changes a resource.
+func changes(steps []step, kind, place, name string) bool {
+	return slices.ContainsFunc(steps, func(s step) bool {
+		return s.Kind == kind && s.place == place && s.Name == name && s.Action != "unchanged"
+	})
 }
 
 func planners[T planner](entries []T) (all []planner) {
@@ -50,13 +57,10 @@ func (a *applyCommand) Run(c *client) error {
 	if err != nil {
 		return err
 	}
-	for i, entry := range file.Catalog {
-		file.Catalog[i].topicInFile = slices.ContainsFunc(file.Topics, func(topic topicEntry) bool { return topic.Name == entry.Topic })
-	}
 	// All is planned before anything changes. Entries come before tables, which pin their schemas.
 	steps, seen := []step{}, map[[3]string]bool{}
 	for _, entry := range slices.Concat(planners(file.Topics), planners(file.Catalog), planners(file.Tables), planners(file.Views)) {
-		next, err := entry.plan(c)
+		next, err := entry.plan(c, steps)
 		identity := [3]string{next.Kind, next.place, next.Name}
 		if err == nil && seen[identity] {
 			err = fail(exitInvalid, "the file has it twice")
@@ -132,8 +136,6 @@ func identical(a, b string) bool { return a == b }
 func (s step) decide(lookUp error) (step, error) {
 	s.Changes = append([]change{}, s.Changes...)
 	switch {
-	case s.Name == "":
-		return s, fail(exitInvalid, "an entry has no name")
 	case isNotFound(lookUp):
 		s.Action = "create"
 	case lookUp != nil:

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"maps"
 	"net/http"
 	"slices"
@@ -21,10 +22,28 @@ func sortedList(items []string) string {
 	return strings.Join(slices.Sorted(slices.Values(items)), ", ")
 }
 
-func (t topicEntry) plan(c *client) (step, error) {
+// begin starts the step of a resource on a cluster, which the file may name in several ways.
+func begin(c *client, kind, name string) (step, error) {
+	cluster, err := c.cluster()
+	return step{Kind: kind, Name: name, place: cluster.text("id")}, err
+}
+
+// beginOnTopic is begin for what needs its topic: one that exists, or that an earlier step makes.
+func beginOnTopic(c *client, kind, topic string, earlier []step) (step, error) {
+	s, err := begin(c, kind, topic)
+	if err == nil && !changes(earlier, "topic", s.place, topic) {
+		_, err = c.topic(topic)
+	}
+	return s, err
+}
+
+func (t topicEntry) plan(c *client, _ []step) (step, error) {
 	c = c.on(t.Cluster)
-	s := step{Kind: "topic", Name: t.Name, place: c.Cluster}
-	current, lookUp := c.get(c.topicPath(t.Name, false))
+	s, err := begin(c, "topic", t.Name)
+	if err != nil {
+		return s, err
+	}
+	current, lookUp := c.topic(t.Name)
 	if current.text("state") == "missing" {
 		current, lookUp = document{}, fail(exitNotFound, "the topic has been deleted")
 	}
@@ -34,7 +53,7 @@ func (t topicEntry) plan(c *client) (step, error) {
 		wanted, _ := valueOf(t.Configs[name]).(string)
 		s.compare("configs."+name, current.fields("custom_configs")[name], wanted, identical)
 	}
-	s, err := s.decide(lookUp)
+	s, err = s.decide(lookUp)
 	if err != nil || s.Action == "unchanged" {
 		return s, err
 	}
@@ -52,17 +71,13 @@ func (t topicEntry) plan(c *client) (step, error) {
 	return s, err
 }
 
-func (e catalogEntry) plan(c *client) (step, error) {
+func (e catalogEntry) plan(c *client, earlier []step) (step, error) {
 	c = c.on(e.Cluster)
-	s := step{Kind: "entry", Name: e.Topic, place: c.Cluster, run: func() (reply, error) { return e.write(c) }}
-	if err := e.check(); err != nil {
+	s, err := beginOnTopic(c, "entry", e.Topic, earlier)
+	if err := cmp.Or(e.check(), err); err != nil {
 		return s, err
 	}
-	if !e.topicInFile {
-		if _, err := c.get(c.topicPath(e.Topic, false)); err != nil {
-			return s, err
-		}
-	}
+	s.run = func() (reply, error) { return e.write(c) }
 	path, _, err := c.entryPath(e.Topic)
 	if err != nil {
 		return s, err
@@ -88,9 +103,22 @@ func sameSetting(current, wanted string) bool {
 	return current == wanted || current == strings.ToUpper(wanted) || current == "" && wanted == "0"
 }
 
-func (e tableEntry) plan(c *client) (step, error) {
+// pinsLatest reports whether a table has pinned the schema that its topic's entry has now.
+func pinsLatest(c *client, topic, pinned string) bool {
+	path, _, err := c.entryPath(topic)
+	if err != nil {
+		return false
+	}
+	entry, err := c.get(path)
+	return err == nil && entry.text("version") == pinned
+}
+
+func (e tableEntry) plan(c *client, earlier []step) (step, error) {
 	c = c.on(e.Cluster)
-	s := step{Kind: "table", Name: e.Topic, place: c.Cluster}
+	s, err := beginOnTopic(c, "table", e.Topic, earlier)
+	if err != nil {
+		return s, err
+	}
 	t, err := c.tables()
 	if err != nil {
 		return s, err
@@ -103,6 +131,10 @@ func (e tableEntry) plan(c *client) (step, error) {
 	s.compare("storage", current.at("spec.storage").value, e.Storage.value, identical)
 	config := object{"write_mode": current.text("status.write_mode")}
 	maps.Copy(config, current.fields("spec.config"))
+	if (document{e.Config.value}).text("schema_version") == "latest" && !changes(earlier, "entry", s.place, e.Topic) &&
+		pinsLatest(c, e.Topic, current.text("spec.config.schema_version")) {
+		config["schema_version"] = "latest"
+	}
 	s.compare("config", config, e.Config.value, sameSetting)
 	method := http.MethodPatch
 	if isNotFound(lookUp) {
@@ -117,15 +149,26 @@ func (e tableEntry) plan(c *client) (step, error) {
 	return s.decide(lookUp)
 }
 
-func (v viewEntry) plan(c *client) (step, error) {
-	c = c.on(v.Cluster)
-	s := step{Kind: "view", Name: v.Name, place: v.vcluster(), run: func() (reply, error) { return v.put(c, false) }}
+func (v viewEntry) plan(c *client, _ []step) (step, error) {
+	s := step{Kind: "view", Name: v.Name, place: v.vcluster()}
 	// The server's dry run needs the source, which this file may be about to make.
 	if _, err := viewsql.Compile(v.SQL); err != nil {
 		return s, fail(exitInvalid, "%v", err)
 	}
 	current, lookUp := v.find(c)
-	wanted := document{v.spec(c.Cluster)}
+	// A put replaces the whole view, so what the file leaves out is sent as it is now.
+	c = c.on(cmp.Or(v.Cluster, c.Cluster, current.text("spec.physicalCluster")))
+	view := v.ViewDefinition
+	view.OnError = cmp.Or(view.OnError, current.text("spec.onError.type"))
+	view.Registry = cmp.Or(view.Registry, current.text("spec.schemaRegistryConnectionName"))
+	if isNotFound(lookUp) {
+		var err error
+		if view, err = view.withRegistry(c); err != nil {
+			return s, err
+		}
+	}
+	s.run = func() (reply, error) { return view.put(c, false) }
+	wanted := document{view.spec(c.Cluster)}
 	for _, field := range [][2]string{
 		{"sql", "transformation.statement"}, {"on_error", "onError.type"}, {"cluster", "physicalCluster"}, {"registry", "schemaRegistryConnectionName"},
 	} {

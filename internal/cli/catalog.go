@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"net/http"
@@ -28,21 +29,26 @@ var entryColumns = []column{
 	{title: "Description", path: "description"},
 }
 
-// entryPath names a topic's entry in its cluster's messaging service.
-func (c *client) entryPath(topic string) (path, service string, err error) {
+// service names the cluster's messaging service. One that is not made yet will take the cluster's name.
+func (c *client) service() (string, error) {
 	cluster, err := c.cluster()
-	service = cluster.text("name")
+	return cmp.Or(cluster.text("messaging_service"), cluster.text("name")), err
+}
+
+// entryPath names a topic's entry in that service.
+func (c *client) entryPath(topic string) (path, service string, err error) {
+	service, err = c.service()
 	return entriesPath + "/name/" + url.PathEscape(domain.QuoteName(service)+"."+domain.QuoteName(topic)) + "?fields=*", service, err
 }
 
 type catalogList struct{}
 
 func (catalogList) Run(c *client) error {
-	cluster, err := c.cluster()
+	service, err := c.service()
 	var entries []document
 	for after := ""; err == nil; {
 		var page document
-		if page, err = c.get(entriesPath + query("service", cluster.text("name"), "fields", "tags", "limit", "1000", "after", after)); err != nil {
+		if page, err = c.get(entriesPath + query("service", service, "fields", "tags", "limit", "1000", "after", after)); err != nil {
 			break
 		}
 		if entries, after = append(entries, page.list("data")...), page.text("paging.after"); after == "" {
@@ -161,12 +167,15 @@ func (u catalogUpdate) Run(c *client) error {
 	if err := u.check(); err != nil {
 		return err
 	}
-	if _, err := c.get(c.topicPath(u.Topic, false)); err != nil {
+	if _, err := c.topic(u.Topic); err != nil {
 		return fmt.Errorf("describe a topic: %w", err)
 	}
 	answer, err := u.write(c)
 	if err != nil {
 		return err
+	}
+	if u.SchemaText != "" && len(answer.list("messageSchema.schemaFields")) == 0 {
+		c.note("warning: the schema is stored, but Tarn finds no %s fields in it", answer.text("messageSchema.schemaType"))
 	}
 	return c.printOne(answer.document, entryColumns...)
 }

@@ -6,7 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"runtime/debug"
 	"slices"
+	"strings"
 
 	"github.com/alecthomas/kong"
 
@@ -16,6 +18,8 @@ import (
 )
 
 type commands struct {
+	Version kong.VersionFlag `env:"-" help:"Print the version."`
+
 	Dev        dev.Command           `cmd:"" help:"Run all of Tarn, with its own NATS, Kafka and schema registry."`
 	Topic      topicCommands         `cmd:"" aliases:"topics" help:"Manage Kafka topics."`
 	Table      tableCommands         `cmd:"" aliases:"tables" help:"Keep topics as Iceberg and Delta tables."`
@@ -42,20 +46,25 @@ type Terminal struct {
 func Run(ctx context.Context, arguments []string, terminal Terminal) int {
 	helped := false
 	parser := kong.Must(&commands{}, slices.Concat(config.Options("tarn", "A control plane for Kafka topics."), []kong.Option{
-		dev.Defaults, kong.PostBuild(limitEnvironment), kong.Writers(terminal.Out, terminal.Err), kong.Exit(func(int) { helped = true }),
+		dev.Defaults, kong.Vars{"version": version()}, kong.PostBuild(limitEnvironment),
+		kong.Writers(terminal.Out, terminal.Err), kong.Exit(func(int) { helped = true }),
 		kong.BindTo(ctx, (*context.Context)(nil)), kong.Bind(terminal), kong.ConfigureHelp(kong.HelpOptions{NoExpandSubcommands: true}),
 	})...)
-	if len(arguments) == 0 {
-		arguments = []string{"--help"}
+	if len(arguments) == 0 || arguments[0] == "help" {
+		arguments = slices.Concat(arguments[min(1, len(arguments)):], []string{"--help"})
 	}
 	parsed, err := parser.Parse(arguments)
 	switch {
 	case helped:
 		return 0
+	case err != nil && strings.HasPrefix(arguments[0], "-"):
+		err = fail(exitInvalid, "flags come after the command, as in: tarn topic list --json")
 	case err != nil:
-		err = &failure{exitInvalid, err.Error() + "; --help lists what there is"}
+		err = fail(exitInvalid, "%v; --help lists what there is", err)
 	default:
-		err = parsed.Run()
+		if err = refuseEmpty(parsed); err == nil {
+			err = parsed.Run()
+		}
 	}
 	if err == nil {
 		return 0
@@ -65,6 +74,24 @@ func Run(ctx context.Context, arguments []string, terminal Terminal) int {
 		return known.code
 	}
 	return exitFailed
+}
+
+// version is the tag or commit that Go recorded in the binary.
+func version() string {
+	if build, ok := debug.ReadBuildInfo(); ok {
+		return "tarn " + build.Main.Version
+	}
+	return "tarn (unknown)"
+}
+
+// refuseEmpty catches an unset shell variable, which would turn one resource's path into its list's.
+func refuseEmpty(parsed *kong.Context) error {
+	for _, part := range parsed.Path {
+		if argument := part.Positional; argument != nil && argument.Required && argument.Target.IsZero() {
+			return fail(exitInvalid, "<%s> is empty", argument.Name)
+		}
+	}
+	return nil
 }
 
 // limitEnvironment keeps variables to the flags that say where things are, so

@@ -18,12 +18,17 @@ type eventsCommand struct {
 	Connection
 	Resource string   `arg:"" optional:"" help:"Only this resource's, such as a topic's name."`
 	Kind     []string `help:"Only these kinds of resource, such as topic,table."`
-	Type     []string `help:"Only these types, or types that start so, such as tarn.table.failed."`
+	Type     []string `help:"Only these types, or types that start so, such as table.failed."`
 	After    string   `help:"Start after this sequence, or now. Default: from the start." placeholder:"SEQUENCE"`
 	Follow   bool     `short:"f" help:"Keep printing new events."`
 }
 
 func (e *eventsCommand) Run(c *client) error {
+	for i, name := range e.Type {
+		if name != "tarn" && !strings.HasPrefix(name, "tarn.") {
+			e.Type[i] = "tarn." + name
+		}
+	}
 	path := "/tarn/v1/events" + query("resource", e.Resource, "cluster", c.Cluster, "kind", strings.Join(e.Kind, ","), "type", strings.Join(e.Type, ","))
 	if e.Follow {
 		return follow(c, path, e.After)

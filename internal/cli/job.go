@@ -37,7 +37,7 @@ func (j jobList) Run(c *client) error {
 			return err
 		}
 	}
-	jobs, err := c.pages("/tarn/v1/jobs"+query("name", j.Resource, "state", j.State, "kind", j.Kind, "cluster", cluster.text("id")), j.Limit)
+	jobs, err := c.pages("/tarn/v1/jobs"+query("name", j.Resource, "state", strings.ToLower(j.State), "kind", j.Kind, "cluster", cluster.text("id")), j.Limit)
 	if err != nil {
 		return err
 	}

@@ -54,7 +54,8 @@ func (c *client) printList(noun string, items []document, columns ...column) err
 		_, err := fmt.Fprintf(c.Err, "No %s.\n", noun)
 		return err
 	}
-	table := tabwriter.NewWriter(c.Out, 0, 0, 2, ' ', 0)
+	var padded strings.Builder
+	table := tabwriter.NewWriter(&padded, 0, 0, 2, ' ', 0)
 	row := func(cell func(column) string) {
 		cells := make([]string, len(columns))
 		for i, column := range columns {
@@ -63,13 +64,20 @@ func (c *client) printList(noun string, items []document, columns ...column) err
 				cells[i] = string([]rune(cells[i])[:maxCellWidth-1]) + "…"
 			}
 		}
-		_, _ = fmt.Fprintln(table, strings.TrimRight(strings.Join(cells, "\t"), "\t"))
+		_, _ = fmt.Fprintln(table, strings.Join(cells, "\t"))
 	}
 	row(func(column column) string { return strings.ToUpper(column.title) })
 	for _, item := range items {
 		row(func(column column) string { return column.of(item) })
 	}
-	return table.Flush()
+	_ = table.Flush()
+	// Empty cells are trimmed only now, since a row without them would end their columns.
+	for line := range strings.Lines(padded.String()) {
+		if _, err := fmt.Fprintln(c.Out, strings.TrimRight(line, " \n")); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (c *client) printOne(item document, columns ...column) error {

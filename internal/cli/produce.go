@@ -35,7 +35,7 @@ type produceCommand struct {
 }
 
 func (p *produceCommand) Run(c *client) error {
-	topic, err := c.get(c.topicPath(p.Topic, false) + "&detailed=true")
+	topic, err := c.topic(p.Topic)
 	if isNotFound(err) {
 		return fmt.Errorf("%w; make it with: tarn topic create %s", err, p.Topic)
 	}

@@ -159,8 +159,9 @@ func nest(settings map[string]string) object {
 			}
 			parent[step], parent = child, child
 		}
-		if parent[steps[len(steps)-1]] = text; text == "true" || text == "false" {
-			parent[steps[len(steps)-1]] = text == "true"
+		last, word := steps[len(steps)-1], strings.ToLower(text)
+		if parent[last] = text; word == "true" || word == "false" {
+			parent[last] = word == "true"
 		}
 	}
 	return root

@@ -29,6 +29,19 @@ func (c *client) topicPath(name string, dryRun bool) string {
 	return path + query("cluster", c.Cluster, "dry_run", flag(dryRun))
 }
 
+// topic describes a topic, with every setting in force.
+func (c *client) topic(name string) (document, error) {
+	// The list has the path of a topic of this name.
+	if name != "details" {
+		return c.get(c.topicPath(name, false) + "&detailed=true")
+	}
+	page, err := c.get(c.topicPath(name, false) + "&topic_id=" + name)
+	if err == nil && len(page.list("result")) == 0 {
+		err = fail(exitNotFound, "topic %q not found", name)
+	}
+	return page.at("result.0"), err
+}
+
 type topicList struct {
 	Search string `arg:"" optional:"" help:"Part of a name."`
 }
@@ -50,7 +63,11 @@ type topicGet struct {
 }
 
 func (t topicGet) Run(c *client) error {
-	return c.show(c.topicPath(t.Name, false)+"&detailed=true", append(topicColumns, column{title: "Settings", path: "custom_configs"})...)
+	topic, err := c.topic(t.Name)
+	if err != nil {
+		return err
+	}
+	return c.printOne(topic, append(topicColumns, column{title: "Settings", path: "custom_configs"})...)
 }
 
 // TopicWrite is what the commands that change a topic share.
@@ -101,7 +118,7 @@ type topicUpdate struct {
 
 func (t topicUpdate) Run(c *client) error {
 	// The API's PUT would make a topic out of a mistyped name.
-	if _, err := c.get(c.topicPath(t.Name, false)); err != nil {
+	if _, err := c.topic(t.Name); err != nil {
 		return err
 	}
 	configs := object{}

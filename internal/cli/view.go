@@ -44,7 +44,14 @@ type ViewDefinition struct {
 	ViewName `yaml:",inline"`
 	SQL      string `arg:"" name:"sql" yaml:"sql" help:"SELECT ... FROM topic WHERE ..."`
 	OnError  string `yaml:"on_error" help:"DROP (the default) or FAIL_FETCH."`
-	Registry string `yaml:"registry" help:"The schema registry connection, such as default. Without one, values are plain JSON."`
+	Registry string `yaml:"registry" help:"The schema registry connection. Default: the cluster's."`
+}
+
+// withRegistry fills in the cluster's registry: without one, a view of Avro or Protobuf drops every record.
+func (v ViewDefinition) withRegistry(c *client) (ViewDefinition, error) {
+	cluster, err := c.cluster()
+	v.Registry = cmp.Or(v.Registry, cluster.text("registry"))
+	return v, err
 }
 
 func (v ViewDefinition) spec(cluster string) object {
@@ -89,7 +96,11 @@ type viewCreate struct {
 }
 
 func (v viewCreate) Run(c *client) error {
-	answer, err := v.put(c, v.DryRun)
+	view, err := v.withRegistry(c)
+	if err != nil {
+		return err
+	}
+	answer, err := view.put(c, v.DryRun)
 	if answer, err = v.finish(c, answer, err); err != nil {
 		return err
 	}

@@ -195,7 +195,11 @@ func TestApply(t *testing.T) {
 	s.expect(s.run(0, "apply -f", path), "4 unchanged")
 
 	for content, message := range map[string]string{
-		"topics: [{name: a}, {name: b, partitons: 2}]":       "partitons",
+		"topics: [{name: a}, {name: b, partitons: 2}]":       "line 1: field partitons is unknown in a topic's fields",
+		"topics: [{name: a, partitions: 3.5}]":               `"3.5" is not a whole number`,
+		"topics: [a]":                                        "found the text `a` in place of a topic's fields",
+		"topics: [{name: a}]\ntables: [{formats: [delta]}]":  "needs a name",
+		"topics: [{name: a}, {name: a, cluster: main}]":      "twice",
 		"topics: [{name: a}, {name: a}]":                     "twice",
 		"topics: [{name: a}, {name: b, configs: {nope: 1}}]": "topic b: custom_configs",
 		"topics: [{name: a}]\nviews: [{name: v, sql: SEL}]":  "line 1",
@@ -203,12 +207,69 @@ func TestApply(t *testing.T) {
 	} {
 		s.expect(s.run(2, "apply -f", s.file(content)), message)
 	}
+	s.expect(s.run(5, "apply -f", s.file("topics: [{name: a}]\ntables: [{topic: absent}]")), "table absent")
 	s.run(5, "topic get a")
 	s.expect(s.run(0, "view create big-orders", `SELECT total FROM "orders.v1"`), "View big-orders updated.")
 	s.run(0, "view delete big-orders --wait")
 	s.run(5, "view get big-orders")
 	s.expect(s.run(0, "catalog update orders.v1 --schema-type Avro --schema-file", s.file(`{"type":"record","name":"O","fields":[{"name":"total","type":"long"}]}`))+
 		s.run(0, "catalog get orders.v1"), "Fields: total")
+}
+
+func TestApplyLeavesWhatAViewsEntryDoesNotMention(t *testing.T) {
+	s := start(t, tarntest.Options{})
+	s.run(0, "topic create orders")
+	s.run(0, "view create all --on-error fail_fetch --cluster main", "SELECT * FROM orders")
+	path := s.file("views: [{name: all, sql: SELECT id FROM orders}, {name: new, sql: SELECT id FROM orders}]")
+	s.expect(s.run(0, "apply -f", path), "1 created, 1 updated")
+	s.expect(s.run(0, "apply -f", path), "2 unchanged")
+	s.expect(s.run(0, "view list"), "all passthrough FAIL_FETCH default SELECT id", "new passthrough DROP default SELECT id")
+	s.expect(s.run(0, "view get all --json"), `"physicalCluster": "main"`)
+}
+
+func TestApplyMovesAPinOfLatestOnlyWhenTheEntryHasChanged(t *testing.T) {
+	s := start(t, tarntest.Options{})
+	const file = `
+topics: [{name: raw, partitions: "2"}]
+catalog: [{topic: raw, schema_type: avro, schema_text: '"long"'}]
+tables: [{topic: raw, config: {schema_version: latest}}]`
+	s.run(0, "topic create raw --partitions 2")
+	s.Await("/api/v1/topics/name/main.raw", "partitions", 2)
+	s.run(0, "apply -f", s.file(file))
+	s.expect(s.run(0, "apply -f", s.file(file)), "3 unchanged")
+	s.expect(s.run(0, "apply -f", s.file(strings.Replace(file, "long", "string", 1))), "schema_version: 0.2 -> latest", "2 updated")
+	s.Get(tarntest.TablePath("raw")).Has("spec.config.schema_version", s.Get("/api/v1/topics/name/main.raw").At("version"))
+}
+
+func TestCommandLinesAsPeopleTypeThem(t *testing.T) {
+	s := start(t, tarntest.Options{})
+	s.expect(s.run(0, "help topic"), "Usage: tarn topic")
+	s.expect(s.run(2, "--json topic list"), "flags come after the command")
+	s.expect(s.run(2, "topic get", ""), "<name> is empty")
+	s.expect(s.run(2, "table get", ""), "<topic> is empty")
+	s.run(5, "topic get details")
+	s.run(0, "topic create details --partitions 3")
+	s.expect(s.run(0, "topic get details"), "Partitions: 3")
+	s.expect(s.run(0, "table create details --set enable_compaction=False --json"), `"enable_compaction": false`)
+	s.expect(s.run(0, "events --type topic.created"), "topic.created details")
+	s.expect(s.run(0, "job list --state SUCCEEDED"), "topic.create details")
+	s.expect(s.run(0, "catalog update details --schema-type avro --schema-file", s.file(`{"type":`)), "finds no Avro fields")
+}
+
+func TestListsKeepTheirColumnsPastEmptyCells(t *testing.T) {
+	s := start(t, tarntest.Options{})
+	for _, topic := range []string{"a", "b"} {
+		s.run(0, "topic create "+topic)
+		s.Await("/api/v1/topics/name/main."+topic, "name", topic)
+	}
+	s.run(0, "catalog update b --tag PII.Sensitive --description Ours.")
+	const want = `TOPIC  VERSION  SCHEMA  TAGS           DESCRIPTION
+a      0.1
+b      0.2              PII.Sensitive  Ours.
+`
+	if got := s.run(0, "catalog list"); got != want {
+		t.Errorf("got\n%s", got)
+	}
 }
 
 func TestEventsAreListedAndFollowed(t *testing.T) {
@@ -231,6 +292,14 @@ func TestEventsAreListedAndFollowed(t *testing.T) {
 	cancel()
 	if code := <-exit; code != 0 {
 		t.Errorf("an interrupted follow exits with %d", code)
+	}
+}
+
+func TestVersion(t *testing.T) {
+	t.Parallel()
+	var out bytes.Buffer
+	if code := cli.Run(t.Context(), []string{"--version"}, cli.Terminal{Out: &out, Err: &out}); code != 0 || !strings.HasPrefix(out.String(), "tarn ") {
+		t.Errorf("exit %d: %s", code, &out)
 	}
 }
 
