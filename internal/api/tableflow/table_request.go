@@ -11,6 +11,7 @@ import (
 
 	"tarn/domain"
 	"tarn/internal/api"
+	"tarn/internal/kafka"
 )
 
 // tableRequest is the body of a create or a patch. What is absent is left as it is.
@@ -74,22 +75,42 @@ type configRequest struct {
 	SkipBadRecord          bool       `json:"skip_bad_record,omitempty"`
 }
 
-func readTableRequest(r *api.Request) (*specRequest, error) {
+// readRequest returns the spec of a create or a patch, and the cluster that it names.
+func (t *Tables) readRequest(r *api.Request) (*specRequest, *kafka.Cluster, error) {
 	var body tableRequest
 	if err := r.Decode(&body); err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	if body.Spec == nil {
-		return nil, domain.InvalidField("spec", "spec is required")
+		return nil, nil, domain.InvalidField("spec", "spec is required")
 	}
-	// An option that Tarn lacks must not pass for one that is in force.
-	var options struct {
-		Spec struct{ Config json.RawMessage }
+	if err := checkOptions(r); err != nil {
+		return nil, nil, err
 	}
-	if err := r.Decode(&options); err != nil || options.Spec.Config == nil {
-		return body.Spec, err
+	cluster, err := BodyScope(r, t.Clusters, body.Spec.Environment, body.Spec.KafkaCluster)
+	return body.Spec, cluster, err
+}
+
+// checkOptions keeps an option that is unknown, or in the wrong place, from passing for one that is in force.
+func checkOptions(r *api.Request) error {
+	var body struct{ Spec map[string]json.RawMessage }
+	if err := r.Decode(&body); err != nil {
+		return err
 	}
-	return body.Spec, api.DecodeJSON(options.Spec.Config, "spec/config", &configRequest{}, true)
+	for option := range reflect.TypeFor[configRequest]().Fields() {
+		if name, _, _ := strings.Cut(option.Tag.Get("json"), ","); body.Spec[name] != nil {
+			return domain.InvalidField(name, "%s belongs in spec.config", name)
+		}
+	}
+	for _, name := range []string{"table_format", "formats", "format"} {
+		if body.Spec[name] != nil {
+			return domain.InvalidField(name, "give the formats as spec.table_formats")
+		}
+	}
+	if body.Spec["config"] == nil {
+		return nil
+	}
+	return api.DecodeJSON(body.Spec["config"], "spec/config", &configRequest{}, true)
 }
 
 func upper[T ~string, S ~string](text S) T {

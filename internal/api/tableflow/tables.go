@@ -16,9 +16,7 @@ import (
 	"tarn/projections"
 )
 
-const (
-	tablesPath = "/" + apiVersion + "/tableflow-topics"
-)
+const tablesPath = "/" + apiVersion + "/tableflow-topics"
 
 // Tables serves Tableflow topics.
 type Tables struct {
@@ -53,11 +51,7 @@ func (t *Tables) Routes() []api.Route {
 }
 
 func (t *Tables) create(r *api.Request) error {
-	spec, err := readTableRequest(r)
-	if err != nil {
-		return err
-	}
-	cluster, err := BodyScope(r, t.Clusters, spec.Environment, spec.KafkaCluster)
+	spec, cluster, err := t.readRequest(r)
 	if err != nil {
 		return err
 	}
@@ -182,11 +176,7 @@ func (t *Tables) list(r *api.Request) error {
 }
 
 func (t *Tables) patch(r *api.Request) error {
-	spec, err := readTableRequest(r)
-	if err != nil {
-		return err
-	}
-	cluster, err := BodyScope(r, t.Clusters, spec.Environment, spec.KafkaCluster)
+	spec, cluster, err := t.readRequest(r)
 	if err != nil {
 		return err
 	}

@@ -58,6 +58,8 @@ func TestTableRefusalsPointAtTheField(t *testing.T) {
 		"table_formats":                        {"table_formats": []string{"HUDI"}},
 		"kafka_cluster/id":                     {"kafka_cluster": nil},
 		"suspended":                            {"suspended": "yes"},
+		"error_handling":                       {"error_handling": object{"mode": "SKIP"}},
+		"table_format":                         {"table_format": "DELTA"},
 		"config":                               config("no_such_option", true),
 		"config/retention_ms":                  config("retention_ms", "a week"),
 		"config/commit_interval_ms":            config("commit_interval_ms", 1),

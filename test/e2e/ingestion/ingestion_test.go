@@ -33,7 +33,7 @@ func TestTableFromRequestToDeletion(t *testing.T) {
 	t.Parallel()
 	tarn := tarntest.Start(t, tarntest.Options{NoWorker: true})
 	path := tarntest.TablePath("orders")
-	tarn.With("Prefer", "respond-async").Do(http.MethodPost, "/topics", object{"topic_name": "orders", "partitions": 1}).Want(http.StatusAccepted)
+	tarn.With("Prefer", "respond-async").Do(http.MethodPost, "/topics", object{"topic_name": "orders"}).Want(http.StatusAccepted)
 	created := tarn.CreateTable("orders", nil).Want(http.StatusAccepted).Has("status.phase", "PENDING")
 	stopWorker := tarn.StartWorker()
 	tarn.AwaitJob(created).Has("state", "succeeded")
