@@ -92,6 +92,12 @@ func (c *collection) decode(data []byte) (*EntityRequest, error) {
 		}
 		delete(given, name)
 	}
+	schema, _ := given["messageSchema"].(map[string]any)
+	for _, name := range slices.Sorted(maps.Keys(schema)) {
+		if name != "schemaText" && name != "schemaType" && name != "schemaFields" && !isEmpty(schema[name]) {
+			return nil, domain.InvalidField("messageSchema", "messageSchema takes schemaText, schemaType and schemaFields, not %.100q", name)
+		}
+	}
 	request := &EntityRequest{}
 	return request, api.DecodeJSON(encode(given), "", request, false)
 }

@@ -34,6 +34,31 @@ func TestCreateAndGet(t *testing.T) {
 	tarn.Get(named("kafka.a/b + ü?")).Want(200)
 }
 
+func TestFieldsAreDerivedFromEachTypeOfSchemaUnlessSent(t *testing.T) {
+	tarn := start(t)
+	const fields = "messageSchema.schemaFields.0.children"
+	for schemaType, text := range map[string]string{
+		"Avro":     orderV1,
+		"Protobuf": `syntax = "proto3"; message Order { int64 id = 1; string note = 2; }`,
+		"JSON":     `{"title": "Order", "type": "object", "properties": {"id": {"type": "integer"}, "note": {"type": "string"}}}`,
+	} {
+		schema := object{"schemaType": schemaType, "schemaText": text}
+		made := tarn.Do("POST", topics, entry(schemaType, object{"messageSchema": schema})).Want(201)
+		same(t, column(made, fields, "fullyQualifiedName"), fmt.Sprintf("kafka.%[1]s.Order.id kafka.%[1]s.Order.note", schemaType))
+		schema["schemaFields"] = list{object{"name": "own", "dataType": "STRING"}}
+		sent := tarn.Do("POST", topics, entry(schemaType+"-sent", object{"messageSchema": schema})).Want(201)
+		same(t, column(sent, "messageSchema.schemaFields", "name"), "own")
+	}
+}
+
+func TestFollowersAndVotesHaveNoRoutes(t *testing.T) {
+	tarn := start(t)
+	path := tarn.Do("POST", topics, entry("a", nil)).Text("href")
+	tarn.Do("PUT", path+"/followers", `"ada"`).Want(404).Has("errorType", "ENTITY_NOT_FOUND")
+	tarn.Do("DELETE", path+"/followers/ada", nil).Want(404)
+	tarn.Do("PUT", path+"/vote", object{"updatedVoteType": "votedUp"}).Want(404)
+}
+
 func TestRefusalsNameTheirCause(t *testing.T) {
 	tarn := start(t)
 	tarn.Do("POST", topics, entry("a", nil)).Want(201)
@@ -60,6 +85,7 @@ func TestRefusalsNameTheirCause(t *testing.T) {
 		"timestamp":           entry("b", object{"lifeCycle": object{"created": object{}}}),
 		"sourceHash":          entry("b", object{"sourceHash": strings.Repeat("x", 33)}),
 		"descripton":          entry("b", object{"descripton": "lost"}),
+		"takes schemaText":    entry("b", object{"messageSchema": object{"schemaType": "Avro", "schema": orderV1}}),
 		"not valid JSON":      "{",
 		"an object":           "[]",
 	} {

@@ -64,6 +64,21 @@ func TestConnectionSecretsAreSealedAndMasked(t *testing.T) {
 	}
 }
 
+func TestServicesHaveTheRoutesOfEntries(t *testing.T) {
+	tarn := start(t)
+	tarn.Do("POST", services, object{"name": "kafka", "serviceType": "Kafka"}).Want(409).Has("errorType", "ENTITY_ALREADY_EXISTS")
+	tarn.Do("PUT", services+"/bulk", list{object{"name": "panda", "serviceType": "Redpanda"}, object{"name": "untyped"}}).Want(200).
+		Has("status", "partialSuccess").Has("failedRequest.0.request", "untyped")
+	first := tarn.Get(services+"?limit=2").Has("paging.total", 3)
+	same(t, column(first, "data", "name"), "kafka main")
+	same(t, column(tarn.Get(services+"?after="+first.Text("paging.after")), "data", "name"), "panda")
+
+	path := tarn.Do("PATCH", services+"/name/panda", list{op("add", "/description", "Ours.")}).Want(200).Text("href")
+	tarn.Get(path).Want(200).Has("version", "0.2").Has("description", "Ours.")
+	tarn.Get(path+"/versions").Has("entityType", "messagingService").Has("versions.#", 2)
+	tarn.Get(path+"/versions/0.1").Want(200).Has("description", nil)
+}
+
 func TestSampleMessagesStayOutOfTheLogAndOfVersions(t *testing.T) {
 	tarn := start(t)
 	id := tarn.Do("POST", topics, entry("a", nil)).Text("id")
