@@ -3,6 +3,7 @@ package control_test
 import (
 	"errors"
 	"fmt"
+	"strings"
 	"testing"
 	"time"
 
@@ -34,6 +35,10 @@ func TestStreamkapProviderCalls(t *testing.T) {
 	must(time.Parse(time.RFC3339, token.Text("expires")))
 	provider := tarn.As(token.Text("accessToken"))
 	provider.Get("/tarn/v1/jobs").Want(401)
+	// The provider retries a write whose error has digits such as 503, and puts this id into that error.
+	if id := token.Header.Get("X-Request-Id"); id == "" || strings.ContainsAny(id, "0123456789") {
+		t.Errorf("the request id is %q", id)
+	}
 
 	const production = "670e5bab0d119c0d1f8cda9d"
 	provider.Get("/topics/orders?detailed=true").Want(404).Mentions("not found")

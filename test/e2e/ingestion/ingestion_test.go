@@ -42,8 +42,10 @@ func TestTableFromRequestToDeletion(t *testing.T) {
 	send(t, tarn, "orders", `a={"n":1}`, `b={"n":`, `c={"n":3}`)
 	tarn.Await(path, "status.phase", "FAILED").Has("spec.suspended", true).Has("status.bad_record.offset", 1).Mentions("skip_bad_record")
 	tarn.Await(path, "status.progress.lag", 2).Has("status.progress.rows", 1)
+	tarn.Do(http.MethodPost, "/topics/details/search", object{"has_errors": true}).Has("result.0.id", "orders")
 	tarn.PatchTable("orders", object{"suspended": false, "config": object{"skip_bad_record": true}}).Want(http.StatusOK)
 	tarn.Await(path, "status.progress.rows", 2).Has("status.progress.skipped_records", 1).Has("status.progress.lag", 0)
+	tarn.Do(http.MethodPost, "/topics/table_metrics", `{"entities": [{"topic_ids": ["orders"]}]}`).Has("orders.recordErrorTotal", 1)
 
 	stopWorker()
 	send(t, tarn, "orders", `d={"n":4}`)
