@@ -2,6 +2,7 @@
 package backup
 
 import (
+	"bytes"
 	"compress/gzip"
 	"context"
 	"encoding/json"
@@ -9,6 +10,7 @@ import (
 	"fmt"
 	"io"
 	"maps"
+	"os"
 	"slices"
 	"time"
 
@@ -81,6 +83,38 @@ func cut(ctx context.Context, js jetstream.JetStream) (logEnd uint64, latest map
 		return 0, nil, err
 	}
 	return log.CachedInfo().State.LastSeq, latest, readLatest(ctx, js, secrets.StreamName, latest)
+}
+
+// checkSucceeds refuses to replace a backup of which the log lacks a part, as it does after NATS has lost its data.
+func checkSucceeds(ctx context.Context, js jetstream.JetStream, path string) error {
+	last := lastLogMessage(path)
+	if last.Sequence == 0 {
+		return nil
+	}
+	log, err := openStream(ctx, js, events.StreamName)
+	if err != nil {
+		return err
+	}
+	stored, err := log.GetMsg(ctx, last.Sequence)
+	if errors.Is(err, jetstream.ErrMsgNotFound) || err == nil && !bytes.Equal(stored.Data, last.Data) {
+		return fmt.Errorf("%s holds log messages that this NATS lacks: restore it, move it, or back up to another name", path)
+	}
+	return err
+}
+
+// lastLogMessage is the zero message for a file that is missing or is no backup.
+func lastLogMessage(path string) (last message) {
+	file, err := os.Open(path)
+	if err != nil {
+		return last
+	}
+	defer file.Close()
+	for m, err := range readArchive(file, new(time.Time)) {
+		if err == nil && m.Stream == events.StreamName {
+			last = m
+		}
+	}
+	return last
 }
 
 func openStream(ctx context.Context, js jetstream.JetStream, name string) (jetstream.Stream, error) {

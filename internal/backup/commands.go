@@ -8,6 +8,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
@@ -18,7 +19,7 @@ import (
 
 // BackupCommand is `tarn backup`.
 type BackupCommand struct {
-	File string `arg:"" help:"Where to write the backup. A file that exists is replaced once the new one is whole."`
+	File string `arg:"" help:"Where to write the backup. An earlier backup of the same log is replaced once the new one is whole."`
 	config.Shared
 }
 
@@ -44,6 +45,12 @@ func (c *BackupCommand) Execute(ctx context.Context, report io.Writer) error {
 	if err != nil {
 		return err
 	}
+	if err := service.CheckRestored(ctx, js); err != nil {
+		return err
+	}
+	if err := checkSucceeds(ctx, js, c.File); err != nil {
+		return err
+	}
 	file, err := os.CreateTemp(filepath.Dir(c.File), ".tarn-backup-*")
 	if err != nil {
 		return err
@@ -62,7 +69,8 @@ func (c *BackupCommand) Execute(ctx context.Context, report io.Writer) error {
 
 // RestoreCommand is `tarn restore`. It takes a worker's settings, with which it reaches the tables' storage.
 type RestoreCommand struct {
-	File string `arg:"" type:"existingfile" help:"A file that tarn backup wrote."`
+	File           string `arg:"" type:"existingfile" help:"A file that tarn backup wrote."`
+	AllowUnchecked bool   `help:"Finish even if a table that has a data_retention_ms cannot be opened, to see whether that was raised since."`
 	config.Shared
 }
 
@@ -80,7 +88,7 @@ func (c *RestoreCommand) Execute(ctx context.Context, report io.Writer) error {
 		return err
 	}
 	defer file.Close()
-	core, err := service.Open(ctx, c.Shared, c.Logger())
+	core, err := service.OpenForRestore(ctx, c.Shared, c.Logger())
 	if err != nil {
 		return err
 	}
@@ -90,11 +98,18 @@ func (c *RestoreCommand) Execute(ctx context.Context, report io.Writer) error {
 		return err
 	}
 	fmt.Fprintf(report, "Restored %s.\n", summary)
-	err = core.Run(ctx, func(ctx context.Context) error { return settle(ctx, core, report) })
-	return cmp.Or(err, ctx.Err())
+	if err := cmp.Or(core.Run(ctx, func(ctx context.Context) error { return c.settle(ctx, core, report) }), ctx.Err()); err != nil {
+		return fmt.Errorf("%w. Services wait until the restore has been run again", err)
+	}
+	if err := service.MarkRestoring(ctx, core.JetStream, false); err != nil {
+		return err
+	}
+	fmt.Fprintln(report, "Tarn can now be started.")
+	return nil
 }
 
-func settle(ctx context.Context, core *service.Core, report io.Writer) error {
+// settle makes the restored state safe to act on.
+func (c *RestoreCommand) settle(ctx context.Context, core *service.Core, report io.Writer) error {
 	state, err := core.CatchUp(ctx)
 	if err != nil {
 		return err
@@ -104,11 +119,30 @@ func settle(ctx context.Context, core *service.Core, report io.Writer) error {
 		fmt.Fprintf(report, "Not run again: %s of %q (job %s).\n", job.Type, job.Target.Name, job.ID)
 	}
 	if err != nil {
-		return fmt.Errorf("%w; run the restore again before starting a worker", err)
+		return err
 	}
-	for _, problem := range adoptHeads(ctx, state, core.Heads, core.OpenStorage) {
-		fmt.Fprintf(report, "Could not open table %s.\n", problem)
+	if _, unreadable, err := core.Vault.Reseal(ctx); err != nil {
+		return fmt.Errorf("check the secrets: %w", err)
+	} else if unreadable > 0 {
+		fmt.Fprintf(report, "Could not open %d secrets: give every service their key in --other-secret-keys.\n", unreadable)
 	}
-	fmt.Fprintln(report, "Tarn can now be started.")
-	return nil
+	outcomes, err := recoverTables(ctx, core, state)
+	var atRisk []string
+	for _, table := range outcomes {
+		name := table.Cluster + "/" + table.Topic
+		if len(table.kept) > 0 {
+			fmt.Fprintf(report, "Table %s keeps what it was given since the backup: %s.\n", name, strings.Join(table.kept, ", "))
+		}
+		if table.unopened != nil {
+			fmt.Fprintf(report, "Could not open table %s: %v.\n", name, table.unopened)
+			if table.Spec.DataRetentionMs > 0 {
+				atRisk = append(atRisk, name)
+			}
+		}
+	}
+	if err == nil && len(atRisk) > 0 && !c.AllowUnchecked {
+		return fmt.Errorf("the backup's data_retention_ms may remove rows that were meant to stay in %s: "+
+			"let the restore reach their storage, or pass --allow-unchecked", strings.Join(atRisk, ", "))
+	}
+	return err
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"tarn/events"
+	"tarn/internal/service"
 )
 
 // publishWindow is how many messages may await their acknowledgement.
@@ -19,6 +20,7 @@ const publishWindow = 256
 
 // Load puts a backup into Tarn's streams, which must exist, and be empty or hold what
 // an interrupted restore of the same backup left. It writes nothing unless the whole file is sound.
+// It leaves the log marked as being restored.
 func Load(ctx context.Context, js jetstream.JetStream, file io.ReadSeeker) (Summary, error) {
 	log, err := openStream(ctx, js, events.StreamName)
 	if err != nil {
@@ -32,20 +34,24 @@ func Load(ctx context.Context, js jetstream.JetStream, file io.ReadSeeker) (Summ
 	if err != nil {
 		return summary, err
 	}
+	if err := service.MarkRestoring(ctx, js, true); err != nil {
+		return summary, err
+	}
 	var pending []jetstream.PubAckFuture
 	for m, err := range readArchive(file, &summary.TakenAt) {
 		if err != nil {
 			return summary, err
 		}
-		if m.Stream == events.StreamName && m.Sequence <= present {
-			continue
+		// Positions in the log are part of its content, so each message must land at its own. A head or
+		// secret replaces any that is there, which belongs to another point in the log.
+		var conditions []jetstream.PublishOpt
+		if m.Stream == events.StreamName {
+			if m.Sequence <= present {
+				continue
+			}
+			conditions = append(conditions, jetstream.WithExpectLastSequence(m.Sequence-1))
 		}
-		// Positions in the log are part of its content, so each message must land at its own.
-		condition := jetstream.WithExpectLastSequence(m.Sequence - 1)
-		if m.Stream != events.StreamName {
-			condition = jetstream.WithExpectLastSequencePerSubject(0)
-		}
-		ack, err := js.PublishMsgAsync(&nats.Msg{Subject: m.Subject, Header: m.Header, Data: m.Data}, condition)
+		ack, err := js.PublishMsgAsync(&nats.Msg{Subject: m.Subject, Header: m.Header, Data: m.Data}, conditions...)
 		if err != nil {
 			return summary, fmt.Errorf("restore %s: %w", m.Subject, err)
 		}
@@ -66,21 +72,12 @@ func await(ctx context.Context, acks []jetstream.PubAckFuture) error {
 		select {
 		case <-ack.Ok():
 		case err := <-ack.Err():
-			if !isAlreadyRestored(ack.Msg(), err) {
-				return fmt.Errorf("restore %s: %w", ack.Msg().Subject, err)
-			}
+			return fmt.Errorf("restore %s: %w", ack.Msg().Subject, err)
 		case <-ctx.Done():
 			return fmt.Errorf("restore %s: %w", ack.Msg().Subject, ctx.Err())
 		}
 	}
 	return nil
-}
-
-// isAlreadyRestored recognizes the refusal of a head or a secret whose subject has one.
-func isAlreadyRestored(m *nats.Msg, err error) bool {
-	refusal, ok := errors.AsType[*jetstream.APIError](err)
-	return ok && refusal.ErrorCode == jetstream.JSErrCodeStreamWrongLastSequence &&
-		m.Header.Get(jetstream.ExpectedLastSubjSeqHeader) != ""
 }
 
 // checkUnused refuses to restore under a running service, which would act on old commands as they arrive.
@@ -99,7 +96,7 @@ func checkUnused(ctx context.Context, log jetstream.Stream) error {
 	return nil
 }
 
-// inspect reads the whole backup, and checks that the messages present in the log are its own.
+// inspect reads the whole backup, and checks that the messages present in the log are its own, or were added after them by a restore.
 func inspect(ctx context.Context, file io.ReadSeeker, log jetstream.Stream, present uint64) (Summary, error) {
 	summary := Summary{Messages: map[string]uint64{}}
 	var lastShared message
@@ -121,7 +118,12 @@ func inspect(ctx context.Context, file io.ReadSeeker, log jetstream.Stream, pres
 		if err != nil {
 			return summary, fmt.Errorf("read message %d of the log: %w", sequence, err)
 		}
-		if decoded, err := events.Decode(sequence, stored.Data); !bytes.Equal(stored.Data, lastShared.Data) && (err != nil || decoded.Actor != actor) {
+		ours := bytes.Equal(stored.Data, lastShared.Data)
+		if sequence > lastShared.Sequence {
+			decoded, err := events.Decode(sequence, stored.Data)
+			ours = err == nil && decoded.Actor == actor
+		}
+		if !ours {
 			return summary, errors.New("this NATS already holds a log of Tarn's: restore into an empty one")
 		}
 	}

@@ -46,12 +46,19 @@ type Core struct {
 	Latest     *projections.Latest
 	Providers  *providers.Resolver
 
-	front *front
+	front     *front
+	restoring bool
+	// hasWarehouse is nil in a process that runs no tables.
+	hasWarehouse func() bool
 }
 
-// Open checks the flags, and waits for NATS.
+// Open checks the flags, and waits for NATS and for any restore into it.
 func Open(ctx context.Context, flags config.Shared, logger *slog.Logger) (*Core, error) {
-	c := &Core{ID: projections.NewID(), Flags: flags, Logger: logger, Metrics: prometheus.NewRegistry()}
+	return open(ctx, flags, logger, false)
+}
+
+func open(ctx context.Context, flags config.Shared, logger *slog.Logger, restoring bool) (*Core, error) {
+	c := &Core{ID: projections.NewID(), Flags: flags, Logger: logger, Metrics: prometheus.NewRegistry(), restoring: restoring}
 	file, err := flags.Load()
 	if err != nil {
 		return nil, err
@@ -94,8 +101,10 @@ func (c *Core) openStreams(ctx context.Context) (err error) {
 	if c.Heads, err = head.Open(ctx, c.JetStream, head.Config{Replicas: c.Flags.NATSReplicas}); err != nil {
 		return err
 	}
-	c.Vault, err = secrets.OpenVault(ctx, c.JetStream, c.SecretKey, c.Flags.NATSReplicas)
-	return err
+	if c.Vault, err = secrets.OpenVault(ctx, c.JetStream, c.SecretKey, c.Flags.NATSReplicas); err != nil || c.restoring {
+		return err
+	}
+	return CheckRestored(ctx, c.JetStream)
 }
 
 // Close ends the connections.

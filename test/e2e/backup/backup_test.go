@@ -3,8 +3,11 @@ package backup_test
 import (
 	"bytes"
 	"compress/gzip"
+	"context"
+	"errors"
 	"fmt"
 	"io"
+	"log/slog"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -20,6 +23,7 @@ import (
 	"tarn/internal/delta/deltatest"
 	"tarn/internal/embedded/natsserver"
 	"tarn/internal/lake"
+	"tarn/internal/service"
 	"tarn/internal/tarntest"
 )
 
@@ -57,6 +61,27 @@ func restore(t *testing.T, tarn *tarntest.Tarn, file string) (string, error) {
 	var report strings.Builder
 	err := (&backup.RestoreCommand{File: file, Shared: tarn.Flags.Shared}).Execute(t.Context(), &report)
 	return report.String(), err
+}
+
+// restoreAgain waits until NATS has noticed that the last reader of the log is gone.
+func restoreAgain(t *testing.T, tarn *tarntest.Tarn, command backup.RestoreCommand) (report string, err error) {
+	command.Shared = tarn.Flags.Shared
+	tarntest.Eventually(t, func() error {
+		var text strings.Builder
+		if err = command.Execute(t.Context(), &text); err != nil && strings.Contains(err.Error(), "is reading the log") {
+			return err
+		}
+		report = text.String()
+		return nil
+	})
+	return report, err
+}
+
+func refused(t *testing.T, err error, cause string) {
+	t.Helper()
+	if err == nil || !strings.Contains(err.Error(), cause) {
+		t.Fatalf("got %v, want %q", err, cause)
+	}
 }
 
 func produce(t *testing.T, tarn *tarntest.Tarn, topic string, from, to int) {
@@ -199,13 +224,82 @@ func TestAnInterruptedRestoreCanBeRunAgain(t *testing.T) {
 
 	loseNATS(t, tarn)
 	for _, file := range []string{start, whole, whole} {
-		tarntest.Eventually(t, func() error { // until NATS has noticed that the last run is gone
-			_, err := restore(t, tarn, file)
-			return err
-		})
+		must(restoreAgain(t, tarn, backup.RestoreCommand{File: file}))
 	}
 	tarn.Restart()
 	tarn.As(key).Get("/tarn/v1/jobs").Want(http.StatusOK)
+}
+
+func TestServicesAndBackupsWaitForAnInterruptedRestore(t *testing.T) {
+	tarn := tarntest.Start(t, tarntest.Options{})
+	file := takeBackup(t, tarn)
+	loseNATS(t, tarn)
+	core := must(service.OpenForRestore(t.Context(), tarn.Flags.Shared, slog.New(slog.DiscardHandler)))
+	defer core.Close()
+	must(backup.Load(t.Context(), core.JetStream, bytes.NewReader(must(os.ReadFile(file)))))
+
+	ctx, giveUp := context.WithCancel(t.Context())
+	defer giveUp()
+	logger := slog.New(slog.NewTextHandler(io.Discard, &slog.HandlerOptions{ReplaceAttr: func(_ []string, attr slog.Attr) slog.Attr {
+		if strings.Contains(attr.String(), "a restore has not finished") {
+			giveUp()
+		}
+		return attr
+	}}))
+	if _, err := service.Open(ctx, tarn.Flags.Shared, logger); !errors.Is(err, context.Canceled) {
+		t.Errorf("a service did not wait: %v", err)
+	}
+	refused(t, (&backup.BackupCommand{File: file, Shared: tarn.Flags.Shared}).Execute(t.Context(), io.Discard), "a restore has not finished")
+	must(restore(t, tarn, file))
+	tarn.Restart()
+}
+
+func TestABackupReplacesOnlyOneThatItExtends(t *testing.T) {
+	tarn := tarntest.Start(t, tarntest.Options{})
+	tarn.CreateTopic("orders", nil)
+	file := takeBackup(t, tarn)
+	again := func() error {
+		return (&backup.BackupCommand{File: file, Shared: tarn.Flags.Shared}).Execute(t.Context(), io.Discard)
+	}
+	check(t, again())
+	good := must(os.ReadFile(file))
+
+	loseNATS(t, tarn)
+	tarn.Restart()
+	refused(t, again(), "that this NATS lacks")
+	for range 20 { // until the new log is the longer
+		tarn.NewKey(object{"role": "reader"})
+	}
+	refused(t, again(), "that this NATS lacks")
+	if !bytes.Equal(must(os.ReadFile(file)), good) {
+		t.Error("the backup has changed")
+	}
+}
+
+func TestALaterBackupIsNotLaidOverWhatARestoreAdded(t *testing.T) {
+	tarn := tarntest.Start(t, tarntest.Options{NoWorker: true})
+	check(t, tarn.Kafka.Cluster.CreateTopic("orders", 1, nil))
+	tarn.With("Prefer", "respond-async").Do(http.MethodDelete, "/kafka/v3/clusters/lkc-local/topics/orders", nil).Want(http.StatusAccepted)
+	earlier := takeBackup(t, tarn)
+	tarn.NewKey(object{"role": "reader"})
+	later := takeBackup(t, tarn)
+
+	loseNATS(t, tarn)
+	must(restore(t, tarn, earlier))
+	_, err := restoreAgain(t, tarn, backup.RestoreCommand{File: later})
+	refused(t, err, "already holds a log")
+	must(restoreAgain(t, tarn, backup.RestoreCommand{File: earlier}))
+}
+
+func TestARestoreNamesSecretsThatItsKeyDoesNotOpen(t *testing.T) {
+	tarn := tarntest.Start(t, tarntest.Options{NoWorker: true})
+	check(t, tarn.Instance.Core.Vault.Seal(t.Context(), "reference", nil))
+	file := takeBackup(t, tarn)
+	loseNATS(t, tarn)
+	tarn.Flags.SecretKey += " and more"
+	if report := must(restore(t, tarn, file)); !strings.Contains(report, "Could not open 1 secrets") {
+		t.Errorf("reported %s", report)
+	}
 }
 
 func TestARestoreThatCouldDoHarmIsRefused(t *testing.T) {

@@ -2,26 +2,17 @@ package backup
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"slices"
-	"sync"
-
-	"golang.org/x/sync/errgroup"
 
 	"tarn/domain"
 	"tarn/events"
-	"tarn/internal/lake"
-	"tarn/internal/lake/head"
-	"tarn/internal/storage"
 	"tarn/projections"
 )
 
 const (
-	// actor signs the events that a restore appends.
+	// actor signs what a restore appends.
 	actor           = "tarn restore"
 	abandonedReason = "the job was open in a backup that has been restored, and is not run again; send the request again if it is still wanted"
-	concurrentOpens = 16
 )
 
 // abandonment returns the event that ends a job that could destroy something made since the backup, or nil.
@@ -64,31 +55,4 @@ func abandonJobs(ctx context.Context, projection *projections.Projection) ([]*do
 		abandoned = append(abandoned, job)
 	}
 	return abandoned, nil
-}
-
-// adoptHeads moves each table's head up to its newest copy, and describes the tables for which it could not.
-// A worker does so too when it starts a table, but a paused one would stay unreadable.
-func adoptHeads(
-	ctx context.Context, state *projections.State, heads *head.Store, open func(context.Context, domain.TableStorage) (storage.Store, error),
-) (problems []string) {
-	var mu sync.Mutex
-	var opens errgroup.Group
-	opens.SetLimit(concurrentOpens)
-	for table := range projections.List[domain.Table](state, domain.KindTable, "") {
-		opens.Go(func() error {
-			store, err := open(ctx, table.Layout.Storage)
-			if err == nil {
-				_, err = lake.Open(ctx, heads, store, table.ID)
-			}
-			if err != nil && !errors.Is(err, head.ErrNotFound) {
-				mu.Lock()
-				defer mu.Unlock()
-				problems = append(problems, fmt.Sprintf("%s/%s: %v", table.Cluster, table.Topic, err))
-			}
-			return nil
-		})
-	}
-	_ = opens.Wait() // no task fails
-	slices.Sort(problems)
-	return problems
 }
