@@ -18,8 +18,8 @@ const readyTimeout = 2 * time.Second
 
 func healthz(w http.ResponseWriter, _ *http.Request) { _, _ = fmt.Fprintln(w, "ok") }
 
-// readyz reports NATS and each cluster. An API takes writes while Kafka is away, so only the other services need one to answer.
-func (c *Core) readyz(needsKafka bool) http.HandlerFunc {
+// readyz reports NATS, each cluster and a worker's warehouse. An API takes writes with NATS alone, so only the other services need more.
+func (c *Core) readyz(needsMore bool) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		ctx, cancel := context.WithTimeout(r.Context(), readyTimeout)
 		defer cancel()
@@ -34,7 +34,9 @@ func (c *Core) readyz(needsKafka bool) http.HandlerFunc {
 		}
 		_, logFault := c.Projection.Sync(ctx)
 		pings.Wait()
-		if logFault != nil || needsKafka && !slices.Contains(faults, nil) {
+		runsTables := needsMore && c.hasWarehouse != nil
+		lacksWarehouse := runsTables && !c.hasWarehouse()
+		if logFault != nil || needsMore && !slices.Contains(faults, nil) || lacksWarehouse {
 			w.WriteHeader(http.StatusServiceUnavailable)
 		}
 		// Causes stay in the process's log, since this route needs no key.
@@ -42,6 +44,9 @@ func (c *Core) readyz(needsKafka bool) http.HandlerFunc {
 		_, _ = fmt.Fprintln(w, "NATS:", verdict[logFault == nil])
 		for i, cluster := range c.Clusters.All {
 			_, _ = fmt.Fprintf(w, "Kafka %s: %s\n", cluster.ID, verdict[faults[i] == nil])
+		}
+		if runsTables {
+			_, _ = fmt.Fprintln(w, "Warehouse:", verdict[!lacksWarehouse])
 		}
 	}
 }

@@ -29,6 +29,7 @@ func workOnTables(ctx context.Context, w *Worker) error {
 	if err != nil {
 		return err
 	}
+	w.hasWarehouse = supervisor.HasWarehouse
 	supervisor.HandleJobs(w.Jobs)
 	w.Tasks = append(w.Tasks, supervisor.Run)
 	return w.Metrics.Register(supervisor)

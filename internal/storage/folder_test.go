@@ -16,6 +16,11 @@ func TestFolderConforms(t *testing.T) {
 	})
 }
 
+func TestAWatchedStoreConforms(t *testing.T) {
+	t.Parallel()
+	storagetest.Run(t, func(t *testing.T) storage.Store { return storage.Watched(storage.NewFolder(t.TempDir())) })
+}
+
 func TestACrashedWritersFileIsListedAndSwept(t *testing.T) {
 	t.Parallel()
 	root := filepath.Join(t.TempDir(), "orders")

@@ -168,6 +168,33 @@ func TestOutagesAreRetriedWithFewEvents(t *testing.T) {
 	}
 }
 
+func TestStorageThatHangsIsAnOutage(t *testing.T) {
+	t.Parallel()
+	f := setup(t)
+	w := f.worker(func(c *tables.Config) { c.StallTime = 100 * time.Millisecond })
+	table := f.topic("orders", 1).create()
+	for n, folder := range []string{"/data/", "/_iceberg/"} {
+		thaw := make(chan struct{})
+		wake := sync.OnceFunc(func() { close(thaw) })
+		t.Cleanup(wake)
+		w.intercept(func(url string) error {
+			if strings.Contains(url, folder) {
+				<-thaw
+			}
+			return nil
+		})
+		table.send(0, numbers(n, n+1)...)
+		table.awaitWarnings(domain.WarningOutage)
+		wake()
+		table.settle()
+		table.awaitWarnings()
+	}
+	table.holds(0, 1)
+	if first := logged[domain.TableWarned](f)[0]; !strings.Contains(first.Message, "storage has not answered") {
+		t.Errorf("warned that %s", first.Message)
+	}
+}
+
 func TestBrokenTablesFailAloneAndHealByThemselves(t *testing.T) {
 	t.Parallel()
 	f := setup(t)

@@ -13,6 +13,7 @@ import (
 	"tarn/domain"
 	"tarn/internal/ingest"
 	"tarn/internal/lake"
+	"tarn/internal/storage"
 )
 
 var (
@@ -75,6 +76,14 @@ func (r *runner) run(ctx context.Context) {
 	}
 }
 
+// reportingStalls returns a context in which storage that hangs is an outage of a shard, like storage that fails.
+func (r *runner) reportingStalls(ctx context.Context, shard int) context.Context {
+	return storage.OnStall(ctx, r.supervisor.config.StallTime, func(cause error) {
+		r.logger.Warn("table held up by storage", "shard", shard, "error", cause)
+		r.status(shard).Outage(ctx, cause)
+	})
+}
+
 func (r *runner) awaitStop(ctx context.Context) {
 	select {
 	case <-r.stop:
@@ -92,7 +101,7 @@ func (r *runner) open(ctx context.Context) (opened *lake.Table, cluster ingest.C
 	ok = retrier.Run(ctx, r.stop, func() (err error) {
 		for {
 			state, changed := r.supervisor.config.Projection.WatchResource(domain.TopicRef(r.table.Cluster, r.table.Topic))
-			if opened, cluster, err = r.supervisor.open(ctx, state, r.table); !errors.Is(err, errProvisioning) {
+			if opened, cluster, err = r.supervisor.open(r.reportingStalls(ctx, r.shards[0]), state, r.table); !errors.Is(err, errProvisioning) {
 				return err
 			}
 			select {
@@ -126,7 +135,7 @@ func (s *Supervisor) open(ctx context.Context, state domain.State, table *domain
 	if err != nil {
 		return nil, cluster, fmt.Errorf("open the table's storage: %w", err)
 	}
-	opened, err := ingest.Open(ctx, s.config.Heads, store, cluster, table)
+	opened, err := ingest.Open(ctx, s.config.Heads, storage.Watched(store), cluster, table)
 	return opened, cluster, err
 }
 
@@ -144,7 +153,7 @@ func (r *runner) work(ctx context.Context, opened *lake.Table, cluster ingest.Cl
 			break
 		}
 		shards.Go(func() {
-			ingest.Run(ctx, r.stop, ingest.Config{
+			ingest.Run(r.reportingStalls(ctx, index), r.stop, ingest.Config{
 				Table: r.table, Index: index, Lake: opened, Cluster: cluster, Budget: r.supervisor.budget,
 				Observer: &observer{status: r.status(index), keeper: k}, Logger: r.logger.With("shard", index),
 				CommitInterval: r.commitInterval(), Patience: config.Patience, ScratchDir: config.ScratchDir,

@@ -60,6 +60,8 @@ type Config struct {
 	StopGrace time.Duration
 	// Patience is how long a passing fault lasts before it shows in the status. The default is the commit interval, within 1 to 10 s.
 	Patience time.Duration
+	// StallTime is how long storage may leave a shard without an answer before that shows in the status. The default is 30 s.
+	StallTime time.Duration
 	// Heartbeat is the time between this worker's heartbeats; five missed mean that it is dead. The default is 1 s.
 	Heartbeat time.Duration
 }
@@ -88,6 +90,7 @@ func New(config Config) (*Supervisor, error) {
 	config.Memory = cmp.Or(config.Memory, 1<<30)
 	config.SweepGrace = cmp.Or(config.SweepGrace, time.Hour)
 	config.StopGrace = cmp.Or(config.StopGrace, 10*time.Second)
+	config.StallTime = cmp.Or(config.StallTime, 30*time.Second)
 	config.Patience = cmp.Or(config.Patience, min(max(config.CommitInterval, time.Second), 10*time.Second))
 	id := projections.NewID()
 	s := &Supervisor{

@@ -33,6 +33,16 @@ func (s *Supervisor) enterWarehouse(ctx context.Context) error {
 	return nil
 }
 
+// HasWarehouse reports whether this worker has reached the warehouse since it started, and so takes tables.
+func (s *Supervisor) HasWarehouse() bool {
+	select {
+	case <-s.admitted:
+		return true
+	default:
+		return false
+	}
+}
+
 // recheckWarehouse catches workers that started at the same moment. The younger one gives way.
 func (s *Supervisor) recheckWarehouse(ctx context.Context) error {
 	sleep(ctx, s.member.ProofTime())

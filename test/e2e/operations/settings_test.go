@@ -8,15 +8,19 @@ import (
 	"io"
 	"log/slog"
 	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"testing"
 
+	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/sasl/plain"
 
+	"tarn/internal/config"
 	"tarn/internal/dev"
 	"tarn/internal/embedded/kafkabroker"
 	"tarn/internal/secrets"
@@ -81,6 +85,39 @@ func TestReadinessReportsKafka(t *testing.T) {
 	tarn.Kafka.Close()
 	says("NATS: ok\nKafka lkc-local: waiting\n")
 	tarn.With("Prefer", "respond-async").Do("POST", "/topics", object{"topic_name": "queued"}).Want(202)
+}
+
+func TestAWorkerIsNotReadyUntilItReachesTheWarehouse(t *testing.T) {
+	var reachable atomic.Bool
+	bucket := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		if !reachable.Load() {
+			w.WriteHeader(http.StatusRequestTimeout)
+		}
+	}))
+	t.Cleanup(bucket.Close)
+	useAWS(t, bucket.URL, aws.Credentials{AccessKeyID: "test", SecretAccessKey: "test"})
+	tarn := tarntest.Start(t, tarntest.Options{NoWorker: true, Flags: []string{"--warehouse=s3://bucket/tables"}})
+	core := must(service.Open(t.Context(), tarn.Flags.Shared, slog.New(slog.DiscardHandler)))
+	work, probes := must(core.NewWorker(t.Context(), tarn.Flags.Worker)), config.Probes{HTTPAddr: freeAddr()}
+	ended := make(chan error)
+	go func() { ended <- core.Run(t.Context(), work, core.ServeProbes(probes)) }()
+	t.Cleanup(func() { must(0, <-ended); core.Close() })
+	says := func(status int, warehouse string) {
+		tarntest.Eventually(t, func() error {
+			response, err := http.Get("http://" + probes.HTTPAddr + "/readyz")
+			if err != nil {
+				return err
+			}
+			defer response.Body.Close()
+			if body := string(must(io.ReadAll(response.Body))); response.StatusCode != status || body != "NATS: ok\nKafka lkc-local: ok\n"+warehouse {
+				return fmt.Errorf("%d %s", response.StatusCode, body)
+			}
+			return nil
+		})
+	}
+	says(http.StatusServiceUnavailable, "Warehouse: waiting\n")
+	reachable.Store(true)
+	says(http.StatusOK, "Warehouse: ok\n")
 }
 
 func TestAWrongSettingStopsStartUpWithItsName(t *testing.T) {
