@@ -33,10 +33,10 @@ type File struct {
 // Cluster is one Kafka cluster.
 type Cluster struct {
 	// ID is stored in the log, so it must never change.
-	ID          string   `yaml:"id"`
-	Name        string   `yaml:"name"`
-	Environment string   `yaml:"environment"`
-	Brokers     []string `yaml:"brokers"`
+	ID          string  `yaml:"id"`
+	Name        string  `yaml:"name"`
+	Environment string  `yaml:"environment"`
+	Brokers     Brokers `yaml:"brokers"`
 	// Registry names an entry of Registries; default "default", if there is one.
 	Registry string `yaml:"registry"`
 	// DefaultReplicationFactor is 0 for the number of brokers.
@@ -105,6 +105,9 @@ func (s Shared) ReadFile() (File, error) {
 	if err != nil {
 		return file, fmt.Errorf("--config: %w", err)
 	}
+	if err := checkTLSSections(text); err != nil {
+		return file, fmt.Errorf("--config %s: %w", s.Config, err)
+	}
 	decoder := yaml.NewDecoder(bytes.NewReader(text))
 	decoder.KnownFields(true)
 	if err := decoder.Decode(&file); err != nil && !errors.Is(err, io.EOF) {
@@ -136,6 +139,9 @@ func (s Shared) Load() (File, error) {
 	}
 	for i := range file.Clusters {
 		cluster := &file.Clusters[i]
+		if cluster.Brokers, err = cluster.Brokers.split(); err != nil {
+			return file, fmt.Errorf("--kafka-brokers or clusters[%d].brokers: %w", i, err)
+		}
 		cluster.Name, cluster.Environment = cmp.Or(cluster.Name, cluster.ID), cmp.Or(cluster.Environment, DefaultEnvironment)
 		if cluster.Registry == "" && file.Registry(DefaultRegistry) != nil {
 			cluster.Registry = DefaultRegistry

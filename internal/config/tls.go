@@ -5,6 +5,9 @@ import (
 	"crypto/x509"
 	"fmt"
 	"os"
+	"slices"
+
+	"go.yaml.in/yaml/v3"
 )
 
 // TLS is a client's side of TLS. An empty one trusts the system's roots.
@@ -13,6 +16,20 @@ type TLS struct {
 	CertFile   string `yaml:"cert_file"`
 	KeyFile    string `yaml:"key_file"`
 	ServerName string `yaml:"server_name"`
+}
+
+// checkTLSSections refuses a tls that is no mapping. Decoding takes a bare one for none, which would send passwords in the clear.
+func checkTLSSections(text []byte) error {
+	var file struct{ Clusters, Registries []struct{ TLS yaml.Node } }
+	if err := yaml.Unmarshal(text, &file); err != nil {
+		return err
+	}
+	for _, connection := range slices.Concat(file.Clusters, file.Registries) {
+		if connection.TLS.Kind == yaml.ScalarNode {
+			return fmt.Errorf("line %d: write tls: {} to trust the system's roots, or leave tls out for none", connection.TLS.Line)
+		}
+	}
+	return nil
 }
 
 // Client loads the files. It returns nil for a nil TLS.
