@@ -35,6 +35,12 @@ groups:
         for: 5m
         labels: {severity: ticket}
         annotations: {summary: "Table {{ $labels.topic }} is over 15 minutes behind its topic."}
+      # A table that cannot be opened has no freshness.
+      - alert: TarnTableWarning
+        expr: max by (cluster, topic) (tarn_table_warnings) > 0
+        for: 15m
+        labels: {severity: ticket}
+        annotations: {summary: "Table {{ $labels.topic }} has a warning. See: tarn table get {{ $labels.topic }}"}
       - alert: TarnRecordsLost
         expr: increase(tarn_table_lost_offsets_total[15m]) > 0
         labels: {severity: page}

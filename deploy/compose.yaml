@@ -12,7 +12,10 @@ x-nats-environment: &nats-environment
   NATS_LISTEN: '"0.0.0.0:4222"'
   NATS_MONITOR: '"0.0.0.0:8222"'
   NATS_CLUSTER_LISTEN: '"0.0.0.0:6222"'
-  NATS_ROUTES: '["nats://nats-1:6222", "nats://nats-2:6222", "nats://nats-3:6222"]'
+  NATS_ROUTES: >-
+    ["nats://route:${NATS_TARN_PASSWORD}@nats-1:6222",
+    "nats://route:${NATS_TARN_PASSWORD}@nats-2:6222",
+    "nats://route:${NATS_TARN_PASSWORD}@nats-3:6222"]
   NATS_STORE: '"/data"'
   NATS_TARN_PASSWORD: '"${NATS_TARN_PASSWORD:?letters and digits}"'
   NATS_SUBSCRIBER_PASSWORD: '"${NATS_SUBSCRIBER_PASSWORD:?letters and digits}"'
@@ -28,7 +31,7 @@ x-tarn-environment: &tarn-environment
   TARN_CONFIG: /etc/tarn/tarn.yaml
   TARN_HTTP_ADDR: 0.0.0.0:8080
   TARN_LOG_FORMAT: json
-  TARN_NATS_URL: nats://tarn:${NATS_TARN_PASSWORD}@nats-1,nats://tarn:${NATS_TARN_PASSWORD}@nats-2,nats://tarn:${NATS_TARN_PASSWORD}@nats-3
+  TARN_NATS_URL: nats://tarn:${NATS_TARN_PASSWORD}@nats-1:4222,nats://tarn:${NATS_TARN_PASSWORD}@nats-2:4222,nats://tarn:${NATS_TARN_PASSWORD}@nats-3:4222
   TARN_NATS_REPLICAS: "3"
   TARN_NATS_MONITOR_URLS: http://nats-1:8222,http://nats-2:8222,http://nats-3:8222
   TARN_SECRET_KEY: ${TARN_SECRET_KEY:?32 characters or more}

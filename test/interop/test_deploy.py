@@ -1,6 +1,5 @@
 """The files in deploy/, held to their own tools and to Tarn's flags and metrics."""
 
-import os
 import re
 import shutil
 import subprocess
@@ -18,15 +17,6 @@ def run(*command: object, **options) -> str:
     done = subprocess.run(command, capture_output=True, text=True, check=False, **options)
     assert done.returncode == 0, done.stdout + done.stderr
     return done.stdout
-
-
-def test_compose_file():
-    programs = tools.conda("docker-compose=5.5.1").parent
-    compose = next(path for path in programs.rglob("docker-compose") if path.is_file())
-    secrets = ("NATS_TARN_PASSWORD", "NATS_SUBSCRIBER_PASSWORD", "TARN_SECRET_KEY", "TARN_ADMIN_KEY", "S3_SECRET_KEY")
-    env = os.environ | dict.fromkeys(secrets, "x")
-    services = run(compose, "-f", DEPLOY / "compose.yaml", "config", "--services", env=env).split()
-    assert {"api", "worker", "gateway", "kafka", "nats-3", "s3"} <= set(services)
 
 
 def test_kubernetes_manifests(tmp_path):

@@ -1,6 +1,7 @@
 package operations_test
 
 import (
+	"bufio"
 	"context"
 	"crypto/tls"
 	"crypto/x509"
@@ -62,7 +63,7 @@ func startCluster(t *testing.T, certFile, keyFile string) (servers []*server.Ser
 	for i, route := range routes {
 		for name, value := range map[string]string{
 			"NAME": fmt.Sprint("nats-", i), "LISTEN": `"` + freeAddr() + `"`, "MONITOR": `"` + freeAddr() + `"`, "STORE": `"` + t.TempDir() + `"`,
-			"CLUSTER_LISTEN": `"` + route + `"`, "ROUTES": `["nats://` + strings.Join(routes, `", "nats://`) + `"]`,
+			"CLUSTER_LISTEN": `"` + route + `"`, "ROUTES": `["nats://route:services@` + strings.Join(routes, `", "nats://route:services@`) + `"]`,
 			"TARN_PASSWORD": "services", "SUBSCRIBER_PASSWORD": "reading",
 		} {
 			t.Setenv("NATS_"+name, value)
@@ -121,6 +122,14 @@ func TestOnANATSClusterWithCredentialsAndTLS(t *testing.T) {
 			if _, created := must(message, err).Change.(domain.TopicCreated); created {
 				break
 			}
+		}
+	})
+
+	t.Run("a server needs a password to join", func(t *testing.T) {
+		conn := must(net.Dial("tcp", servers[0].ClusterAddr().String()))
+		defer conn.Close()
+		if greeting := must(bufio.NewReader(conn).ReadString('\n')); !strings.Contains(greeting, `"auth_required":true`) {
+			t.Errorf("the cluster's port says %s", greeting)
 		}
 	})
 

@@ -94,7 +94,7 @@ class Kafka:
 def run_kafka(
     folder: Path, brokers: int = 1, properties: Mapping[str, object] | None = None, listener: str = ""
 ) -> Iterator[Kafka]:
-    """Runs a cluster in which each broker is also a controller. A lone broker can have one more listener."""
+    """Runs a cluster in which each broker is also a controller. A lone broker can have more listeners."""
     ports = [(free_port(), free_port()) for _ in range(brokers)]
     shared = {
         "process.roles": "broker,controller",

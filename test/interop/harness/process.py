@@ -110,8 +110,12 @@ class Process:
     def stop(self, how: signal.Signals = signal.SIGTERM) -> int:
         """Asks the process to end and returns its exit code."""
         self.send(how)
+        return self.wait(60)
+
+    def wait(self, timeout: float) -> int:
+        """Waits for the process to end and returns its exit code."""
         try:
-            return self._child.wait(60)
+            return self._child.wait(timeout)
         finally:
             self.kill()
 
