@@ -2,6 +2,7 @@
 
 import base64
 import json
+import subprocess
 import threading
 import time
 from http.server import BaseHTTPRequestHandler, HTTPServer
@@ -62,10 +63,28 @@ class TokenServer(BaseHTTPRequestHandler):
         self.wfile.write(json.dumps({"access_token": token, "expires_in": 3600}).encode())
 
 
-def test_sasl_mechanisms(tmp_path, start_tarn):
-    secured, login = free_addr(), "org.apache.kafka.common.security.{} required {};"
+def certificate(folder, name):
+    """A certificate for HOST that is its own root, and a file with both it and its key."""
+    cert, key, both = (folder / f"{name}.{kind}" for kind in ("crt", "key", "pem"))
+    command = ["openssl", "req", "-x509", "-newkey", "rsa:2048", "-nodes", "-subj", f"/CN={name}"]
+    command += ["-addext", f"subjectAltName=IP:{HOST}", "-keyout", key, "-out", cert]
+    subprocess.run(command, check=True, capture_output=True)
+    both.write_text(key.read_text() + cert.read_text())
+    return str(cert), str(both)
+
+
+def test_tls_and_sasl_mechanisms(tmp_path, start_tarn):
+    secured, mutual, login = free_addr(), free_addr(), "org.apache.kafka.common.security.{} required {};"
+    (broker_cert, broker_pair), (tarn_cert, tarn_pair), (_, stranger_pair) = (
+        certificate(tmp_path, name) for name in ("broker", "tarn", "stranger")
+    )
     properties = {
-        "listener.security.protocol.map": "PLAINTEXT:PLAINTEXT,CONTROLLER:PLAINTEXT,SECURED:SASL_PLAINTEXT",
+        "listener.security.protocol.map": "PLAINTEXT:PLAINTEXT,CONTROLLER:PLAINTEXT,SECURED:SASL_SSL,MUTUAL:SSL",
+        "ssl.keystore.type": "PEM",
+        "ssl.keystore.location": broker_pair,
+        "ssl.truststore.type": "PEM",
+        "ssl.truststore.location": tarn_cert,
+        "listener.name.mutual.ssl.client.auth": "required",
         "listener.name.secured.sasl.enabled.mechanisms": "PLAIN,SCRAM-SHA-512,OAUTHBEARER",
         "listener.name.secured.plain.sasl.jaas.config": login.format("plain.PlainLoginModule", 'user_tarn="s3cret"'),
         "listener.name.secured.scram-sha-512.sasl.jaas.config": login.format("scram.ScramLoginModule", ""),
@@ -73,21 +92,31 @@ def test_sasl_mechanisms(tmp_path, start_tarn):
             "oauthbearer.OAuthBearerLoginModule", 'unsecuredLoginStringClaim_sub="broker"'
         ),
     }
+
+    def start(brokers, **cluster):
+        config = tmp_path / "tarn.yaml"
+        config.write_text(json.dumps({"clusters": [cluster]}))
+        return start_tarn(f"--config={config}", brokers=brokers)
+
+    def keeps_a_table(tarn, topic):
+        tarn.create_topic(topic)
+        kafka.produce(topic, ['{"a": 1}'])
+        tarn.enable_table(topic)
+        tarn.wait_for_rows(topic, 1)
+
     with (
-        run_kafka(tmp_path, properties=properties, listener=f"SECURED://{secured}") as kafka,
+        run_kafka(tmp_path, properties=properties, listener=f"SECURED://{secured},MUTUAL://{mutual}") as kafka,
         HTTPServer((HOST, 0), TokenServer) as tokens,
     ):
         threading.Thread(target=tokens.serve_forever, daemon=True).start()
         user = ScramUser("tarn", ScramCredentialInfo(ScramMechanism.SCRAM_SHA_512, 4096), b"s3cret")
         kafka.admin.alter_user_scram_credentials([user])["tarn"].result(TIMEOUT)
-        password = {"username": "tarn", "password": "s3cret"}
+        tls, password = {"ca_file": broker_cert}, {"username": "tarn", "password": "s3cret"}
         grant = {"token_url": f"http://{HOST}:{tokens.server_port}", "client_id": "tarn", "client_secret": "s3cret"}
         for mechanism, sasl in {"PLAIN": password, "OAUTHBEARER": grant, "SCRAM-SHA-512": password}.items():
-            config = tmp_path / "tarn.yaml"
-            config.write_text(json.dumps({"clusters": [{"sasl": {"mechanism": mechanism, **sasl}}]}))
-            tarn = start_tarn(f"--config={config}", brokers=secured)
-            tarn.create_topic(mechanism)
-            kafka.produce(mechanism, ['{"a": 1}'])
-            tarn.enable_table(mechanism)
-            tarn.wait_for_rows(mechanism, 1)
+            keeps_a_table(start(secured, tls=tls, sasl={"mechanism": mechanism, **sasl}), mechanism)
         tokens.shutdown()
+
+        keeps_a_table(start(mutual, tls=tls | {"cert_file": tarn_pair, "key_file": tarn_pair}), "mutual")
+        for refused in (tls, tls | {"cert_file": stranger_pair, "key_file": stranger_pair}):
+            assert "Kafka lkc-local: waiting" in start(mutual, tls=refused).request("GET", "/readyz").text
