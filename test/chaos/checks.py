@@ -3,9 +3,11 @@
 import json
 import subprocess
 from collections import Counter
+from pathlib import Path
 
 import pyarrow as pa
 from deltalake import DeltaTable, QueryBuilder
+from pyiceberg.table import Table
 
 from cluster import Cluster, assert_running
 from harness.api import CLUSTER, SCOPE, TABLES, Api
@@ -54,17 +56,21 @@ def difference(got: Counter, want: Counter) -> str:
     return f"{len(extra)} rows too many {extra[:5]}, and {len(missing)} missing {missing[:5]}" if got != want else ""
 
 
-def check_table(workload: Workload, topic: str) -> None:
+def open_iceberg(cluster: Cluster, topic: str) -> Table:
+    return iceberg_table(cluster.api(), topic, **cluster.s3.iceberg_properties())
+
+
+def check_table(workload: Workload, topic: str, delta_patience: float = PATIENCE) -> None:
     cluster, api = workload.cluster, workload.cluster.api()
     want, ends = model(cluster, topic, upsert=workload.tables[topic] is not None)
     assert len(want) > 100
 
     def offsets() -> tuple[dict, dict]:
-        table = iceberg_table(api, topic, **cluster.s3.iceberg_properties())
+        table = open_iceberg(cluster, topic)
         return json.loads(table.properties["tarn.offsets"]), api.table(topic)["status"]
 
     wait_for(f"{topic} to reach {ends}", offsets, lambda seen: seen[0] == ends, timeout=PATIENCE, every=1)
-    table = iceberg_table(api, topic, **cluster.s3.iceberg_properties())
+    table = open_iceberg(cluster, topic)
     if wrong := difference(rows_of(table.scan(selected_fields=COLUMNS).to_arrow()), want):
         raise WrongRowsError(f"{topic} has {wrong}")
 
@@ -73,7 +79,7 @@ def check_table(workload: Workload, topic: str) -> None:
         query = QueryBuilder().register("t", delta).execute('SELECT "$$partition", "$$offset", n FROM t')
         return difference(rows_of(pa.table(query.read_all())), want)
 
-    wait_for(f"Delta to equal {topic}", delta_difference, lambda wrong: not wrong, timeout=PATIENCE, every=1)
+    wait_for(f"Delta to equal {topic}", delta_difference, lambda wrong: not wrong, timeout=delta_patience, every=1)
     api.wait_for_phase(topic, "RUNNING")
     print(f"{topic}: {want.total()} rows of {sum(ends.values())} records, in both formats")
 
@@ -113,11 +119,12 @@ def projection_of(api: Api) -> object:
     return json.loads(json.dumps([all_jobs(api), tables, topics]).replace(api.url, ""))
 
 
-def check_projection(cluster: Cluster) -> None:
-    with cluster.service(BIN / "api", "api-rebuilt") as rebuilt:
+def check_projection(cluster: Cluster, program: Path = BIN / "api") -> None:
+    with cluster.service(program, "api-rebuilt") as rebuilt:
 
         def look() -> list[object]:
             return [projection_of(api) for api in (cluster.api(), Api(rebuilt.url, ADMIN_KEY), cluster.api())]
 
         live, fresh, _ = wait_for("the log to stand still", look, lambda views: views[0] == views[2])
-    assert fresh == live
+    assert all(live), live
+    assert fresh == live, "a new API differs from the live one"

@@ -14,7 +14,7 @@ from harness.api import Api
 from harness.kafka import Kafka
 from harness.process import HOST, Process, free_port
 from harness.tarn import ADMIN_KEY, BIN, SECRET_KEY, Service, go_program
-from harness.wait import wait_for
+from harness.wait import TIMEOUT, wait_for
 from proxy import Proxy
 
 NODES, APIS, WORKERS = 3, 2, 3
@@ -57,7 +57,16 @@ class Cluster:
         self.workers: list[Service] = []
 
     def service(self, program: Path, name: str) -> Service:
-        settings = replace(self.s3, endpoint=self.storage.url).env() | {
+        return Service([program], self.folder / f"{name}.log", self.settings())
+
+    def run_tarn(self, *arguments: object) -> str:
+        """Runs a command of the client with the services' settings, and returns what it printed."""
+        with Process([BIN / "tarn", *arguments], self.folder / f"{arguments[0]}.log", self.settings()) as command:
+            assert command.wait(TIMEOUT) == 0, command.output()
+        return command.output()
+
+    def settings(self) -> dict[str, str]:
+        return replace(self.s3, endpoint=self.storage.url).env() | {
             "TARN_NATS_URL": self.nats_url,
             "TARN_NATS_REPLICAS": str(NODES),
             "TARN_KAFKA_BROKERS": self.kafka.bootstrap,
@@ -68,7 +77,6 @@ class Cluster:
             # Short enough that the sweeper runs under faults, and fences off a worker that was paused.
             "TARN_SWEEP_GRACE": "30s",
         }
-        return Service([program], self.folder / f"{name}.log", settings)
 
     def api(self, number: int = 0) -> Api:
         return Api(self.apis[number].url, ADMIN_KEY)

@@ -18,7 +18,9 @@ from harness.api import BODY_SCOPE, SCOPE, TABLES, table_route
 from harness.tarn import ADMIN_KEY
 from harness.wait import TIMEOUT
 
-PARTITIONS, KEYS = 4, 300
+PARTITIONS = 4
+# The keys in use move on, or later records would overwrite whatever a fault had done to an upsert table.
+KEYS_IN_USE, RECORDS_PER_NEW_KEY = 300, 30
 RECORDS_PER_TICK, TICK = 20, 0.2
 CALLERS, CALL_PAUSE, CALL_TIMEOUT = 3, 0.4, 6
 SMALLEST_RETENTION = 86_400_000
@@ -34,6 +36,7 @@ class Workload:
     registers: list[str] = field(default_factory=list)
     history: list[dict] = field(default_factory=list)
     values: Iterator[int] = field(default_factory=lambda: itertools.count(SMALLEST_RETENTION))
+    numbers: Iterator[int] = field(default_factory=itertools.count)
     stopping: threading.Event = field(default_factory=threading.Event)
 
     def prepare(self) -> None:
@@ -65,12 +68,12 @@ class Workload:
     def produce(self) -> None:
         """What counts is what Kafka holds in the end, so no delivery is checked."""
         rng, producer = random.Random(self.seed), self.cluster.kafka.producer({"log_level": 0})
-        numbers = itertools.count()
         while not self.stopping.wait(TICK):
-            for (topic, strategy), n in zip([*self.tables.items()] * RECORDS_PER_TICK, numbers, strict=False):
+            for (topic, strategy), n in zip([*self.tables.items()] * RECORDS_PER_TICK, self.numbers, strict=False):
                 # A new field now and then makes the shards race to change the schema.
                 value = json.dumps({"n": n, f"added_{n // 10_000}": True})
-                producer.produce(topic, None if strategy and rng.random() < 0.1 else value, str(rng.randrange(KEYS)))
+                key = n // RECORDS_PER_NEW_KEY + rng.randrange(KEYS_IN_USE)
+                producer.produce(topic, None if strategy and rng.random() < 0.1 else value, str(key))
             producer.poll(0)
         assert producer.flush(TIMEOUT) == 0
 

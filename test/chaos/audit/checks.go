@@ -10,6 +10,7 @@ import (
 
 	"github.com/anishathalye/porcupine"
 
+	"tarn/domain"
 	"tarn/events"
 )
 
@@ -46,12 +47,45 @@ func checkJobs(history []call, messages []*events.Message) error {
 			problems = append(problems, fmt.Errorf("job %s is in the log %d times and ended %d times", id, count, endings[id]))
 		}
 	}
-	for _, c := range history {
-		if c.Job != "" && commands[c.Job] == 0 {
-			problems = append(problems, fmt.Errorf("job %s was accepted and is not in the log", c.Job))
+	for id := range endings {
+		if commands[id] == 0 {
+			problems = append(problems, fmt.Errorf("job %s ended and its command is not in the log", id))
 		}
 	}
-	return errors.Join(problems...)
+	accepted := map[string]bool{}
+	for _, c := range history {
+		if c.Action == "read" || c.Status < http.StatusOK || c.Status >= http.StatusMultipleChoices {
+			continue
+		}
+		if commands[c.Job] == 0 || accepted[c.Job] {
+			problems = append(problems, fmt.Errorf("the %s of %s was accepted as job %q, and has no command of its own in the log", c.Action, c.Resource, c.Job))
+		}
+		accepted[c.Job] = true
+	}
+	return errors.Join(append(problems, checkRepeats(messages))...)
+}
+
+// checkRepeats finds a request that was stored again under another job. No two requests write the same value.
+func checkRepeats(messages []*events.Message) error {
+	jobs := map[any]string{}
+	for _, m := range messages {
+		var value any
+		switch command := m.Change.(type) {
+		case domain.CreateTable:
+			value = [2]any{command.Topic, command.Spec.RetentionMs}
+		case domain.UpdateTable:
+			value = [2]any{command.Topic, command.Spec.RetentionMs}
+		case domain.CreateTopic:
+			value = command.Name
+		default:
+			continue
+		}
+		if first, repeated := jobs[value]; repeated {
+			return fmt.Errorf("jobs %s and %s both write %v", first, m.ID, value)
+		}
+		jobs[value] = m.ID
+	}
+	return nil
 }
 
 // expected gives the status that a call must get from a register, "" when absent, and the register afterwards.

@@ -31,19 +31,33 @@ func TestOnlyLinearizableHistoriesPass(t *testing.T) {
 	}
 }
 
-func TestOnlyJobsThatEndOncePass(t *testing.T) {
-	for endings, passes := range []bool{false, true, false} {
-		messages := []*events.Message{{Sequence: 1, ID: "job", Change: domain.RevokeAPIKey{}}}
-		for i := range endings {
-			messages = append(messages, &events.Message{
-				Sequence: uint64(2 + i), Job: "job", Change: domain.JobEnded{}, Progress: domain.JobProgress{State: domain.JobSucceeded},
-			})
-		}
-		if err := checkJobs([]call{{Job: "job"}}, messages); (err == nil) != passes {
-			t.Errorf("%d endings: got %v", endings, err)
-		}
+func TestOnlyCommandsThatAreStoredOnceAndEndOncePass(t *testing.T) {
+	command := func(job string) events.Message { return events.Message{ID: job, Change: domain.UpdateTable{}} }
+	ending := func(job string) events.Message {
+		return events.Message{Job: job, Change: domain.JobEnded{}, Progress: domain.JobProgress{State: domain.JobSucceeded}}
 	}
-	if checkJobs([]call{{Job: "lost"}}, nil) == nil {
-		t.Error("an accepted job that the log lacks passes")
+	accepted, sound := call{Action: "update", Status: 200, Job: "a"}, []events.Message{command("a"), ending("a")}
+	for name, test := range map[string]struct {
+		history []call
+		log     []events.Message
+		passes  bool
+	}{
+		"a job that ends once":      {[]call{accepted}, sound, true},
+		"one that never ends":       {[]call{accepted}, sound[:1], false},
+		"one that ends twice":       {[]call{accepted}, append(sound, ending("a")), false},
+		"one that the log lacks":    {[]call{accepted}, nil, false},
+		"an ending with no command": {nil, sound[1:], false},
+		"a write with no job":       {[]call{{Action: "update", Status: 200}}, sound, false},
+		"two writes with one job":   {[]call{accepted, accepted}, sound, false},
+		"a retry that is a new job": {[]call{accepted}, append(sound, command("b"), ending("b")), false},
+	} {
+		var messages []*events.Message
+		for i, message := range test.log {
+			message.Sequence = uint64(i + 1)
+			messages = append(messages, &message)
+		}
+		if err := checkJobs(test.history, messages); (err == nil) != test.passes {
+			t.Errorf("%s: got %v", name, err)
+		}
 	}
 }
