@@ -73,8 +73,8 @@ func (j *Job) Advance(event Event, progress JobProgress, stamp Stamp) *Job {
 	next := *j
 	next.State, next.Error, next.UpdatedAt = progress.State, progress.Error, stamp.Time
 	next.Attempts = max(j.Attempts, progress.Attempt)
-	if started, ok := event.(JobStarted); ok {
-		next.Worker, next.Claim = started.Worker, stamp.Sequence
+	if claim, ok := event.(Claim); ok && progress.State == JobRunning {
+		next.Worker, next.Claim = claim.Claimant(), stamp.Sequence
 	}
 	switch {
 	case progress.State == JobRetrying:
@@ -91,7 +91,13 @@ type unchanged struct{}
 // Apply implements Change.
 func (unchanged) Apply(current Resource, _ Stamp) Resource { return current }
 
-// JobStarted is a worker's claim on a job. It displaces any earlier claim.
+// Claim is an event that gives its job to a worker when it sets the job running. It displaces any earlier claim.
+type Claim interface {
+	Event
+	Claimant() string
+}
+
+// JobStarted is a claim that says nothing else.
 type JobStarted struct {
 	unchanged
 	Worker string `json:"worker"`
@@ -99,6 +105,9 @@ type JobStarted struct {
 
 // Type implements Change.
 func (JobStarted) Type() string { return "tarn.job.started.v1" }
+
+// Claimant implements Claim.
+func (e JobStarted) Claimant() string { return e.Worker }
 
 // JobRetried reports a passing fault. Only a job's first few are recorded.
 type JobRetried struct{ unchanged }

@@ -35,7 +35,13 @@ func (c CreateTopic) Apply(current Resource, stamp Stamp) Resource {
 }
 
 // TopicFoundAbsent is recorded before a topic is made, because Kafka cannot fence a create.
-type TopicFoundAbsent struct{}
+type TopicFoundAbsent struct {
+	// Worker is set when the event is also the job's first claim.
+	Worker string `json:"worker,omitempty"`
+}
+
+// Claimant implements Claim.
+func (e TopicFoundAbsent) Claimant() string { return e.Worker }
 
 // Type implements Change.
 func (TopicFoundAbsent) Type() string { return "tarn.topic.found-absent.v1" }

@@ -1,6 +1,7 @@
 package jobs
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"log/slog"
@@ -24,7 +25,11 @@ type Attempt struct {
 	Job    *domain.Job
 	Number int
 	Logger *slog.Logger
-	runner *Runner
+	// Finding is the event from LookFirst, on the attempt that directly follows its append. That append is as good as a Recheck.
+	Finding domain.Claim
+
+	runner  *Runner
+	claimed bool
 }
 
 // Recheck returns a linearizable state, or ErrClaimLost. Call it before each
@@ -91,15 +96,6 @@ func (r *Runner) drive(ctx context.Context, job *domain.Job) error {
 	if !known {
 		return errors.New("this worker has no handler for " + job.Type)
 	}
-	if !work.instant {
-		state, err := a.append(ctx, domain.JobStarted{Worker: r.id}, domain.JobProgress{State: domain.JobRunning, Attempt: a.Number})
-		if err != nil {
-			return err
-		}
-		if a.Job = state.JobAt(job.Sequence); a.Job.Worker != r.id || a.Job.State.Final() {
-			return ErrClaimLost
-		}
-	}
 	for ; ; a.Number++ {
 		retry, err := a.try(ctx, work)
 		if !retry || err != nil {
@@ -115,12 +111,37 @@ func (r *Runner) drive(ctx context.Context, job *domain.Job) error {
 	}
 }
 
+// claim takes the job, unless this worker has done so or the work needs no claim.
+func (a *Attempt) claim(ctx context.Context, work handler) error {
+	if a.Finding = nil; a.claimed || work.instant {
+		return nil
+	}
+	worker := a.runner.id
+	if work.look != nil && a.Job.Claim == 0 {
+		a.Finding = work.look(ctx, a.Job.Command, worker)
+	}
+	event := cmp.Or[domain.Claim](a.Finding, domain.JobStarted{Worker: worker})
+	state, err := a.append(ctx, event, domain.JobProgress{State: domain.JobRunning, Attempt: a.Number})
+	if err != nil {
+		return err
+	}
+	if a.Job = state.JobAt(a.Job.Sequence); a.Job.Worker != worker || a.Job.State.Final() {
+		return ErrClaimLost
+	}
+	a.claimed = true
+	return nil
+}
+
 func (a *Attempt) try(stop context.Context, work handler) (retry bool, err error) {
 	r := a.runner
 	if err := r.slots.Acquire(stop, 1); err != nil {
 		return false, err
 	}
 	defer r.slots.Release(1)
+	// Only now, so that no wait for a slot comes between a finding and the work that rests on it.
+	if err := a.claim(stop, work); err != nil {
+		return false, err
+	}
 	ctx, cancel := withGrace(stop, r.config.ShutdownGrace)
 	defer cancel()
 	workCtx, cancelWork := context.WithTimeout(ctx, r.config.AttemptTimeout)

@@ -6,14 +6,19 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"tarn/domain"
 )
+
+const lookTimeout = time.Second
 
 type handler struct {
 	run func(context.Context, *Attempt, domain.Command) (domain.Event, error)
 	// instant marks a handler with no effects, which needs no claim.
 	instant bool
+	// look is nil unless LookFirst has set it.
+	look func(ctx context.Context, command domain.Command, worker string) domain.Claim
 }
 
 // Handle sets the work for commands of type C.
@@ -27,6 +32,22 @@ func Handle[C domain.Command](r *Runner, work func(context.Context, *Attempt, C)
 		typed, _ := command.(C)
 		return work(ctx, attempt, typed)
 	}}
+}
+
+// LookFirst spares commands of type C an append. Call it after Handle.
+//
+// look runs, for a second at most, before a job's first claim, so it must change nothing. It returns
+// an event that both records what it found and claims the job for worker, or nil for a plain claim.
+func LookFirst[C domain.Command](r *Runner, look func(ctx context.Context, command C, worker string) domain.Claim) {
+	var zero C
+	work := r.handlers[zero.Type()]
+	work.look = func(ctx context.Context, command domain.Command, worker string) domain.Claim {
+		ctx, cancel := context.WithTimeout(ctx, lookTimeout)
+		defer cancel()
+		typed, _ := command.(C)
+		return look(ctx, typed, worker)
+	}
+	r.handlers[zero.Type()] = work
 }
 
 // Confirm sets the event that ends commands of type C, which have no work beyond the log.

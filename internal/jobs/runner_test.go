@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -243,6 +244,43 @@ func TestAWorkerThatWakesLateIsFenced(t *testing.T) {
 		}
 	}
 	p.await(job, domain.JobSucceeded)
+}
+
+func TestAFindingIsTheClaimOnlyForTheFirstAttemptOfTheFirstWorker(t *testing.T) {
+	t.Parallel()
+	p := connect(t, natsserver.ForTest(t))
+	runner := jobs.NewRunner("worker", p.js, p.projection, slog.New(slog.DiscardHandler), jobs.Config{FirstBackoff: time.Millisecond})
+	attempts := make(chan string, 8)
+	jobs.Handle(runner, func(_ context.Context, attempt *jobs.Attempt, c domain.CreateTopic) (domain.Event, error) {
+		attempts <- fmt.Sprint(c.Name, " ", attempt.Job.Worker, " ", attempt.Finding)
+		if attempt.Number == 1 {
+			return nil, errors.New("not now")
+		}
+		return nil, nil
+	})
+	jobs.LookFirst(runner, func(ctx context.Context, c domain.CreateTopic, worker string) domain.Claim {
+		if c.Name == "overtaken" { // another worker claims the job during the look, and dies
+			must(p.projection.Append(ctx, p.projection.Current(), func(state *projections.State) (*events.Message, error) {
+				job, progress := slices.Collect(state.OpenJobs(c.Target()))[0], domain.JobProgress{State: domain.JobRunning, Attempt: 1}
+				return &events.Message{Resource: job.Target, Job: job.ID, Progress: progress, Change: domain.JobStarted{Worker: "gone"}}, nil
+			}))
+		}
+		return domain.TopicFoundAbsent{Worker: worker}
+	})
+	background(t, runner.Run)
+	for name, want := range map[string][]string{
+		"plain":     {"plain worker {worker}", "plain worker <nil>"},
+		"overtaken": {"overtaken worker <nil>"},
+	} {
+		job := p.await(p.submit(domain.CreateTopic{TopicIdentity: domain.TopicIdentity{Cluster: "c", Name: name}}), domain.JobSucceeded)
+		var got []string
+		for len(attempts) > 0 {
+			got = append(got, <-attempts)
+		}
+		if absent := domain.Get[domain.Topic](p.projection.Current(), job.Target).FoundAbsent; !slices.Equal(got, want) || absent != (name == "plain") {
+			t.Errorf("the attempts were %q, and absence is recorded: %t", got, absent)
+		}
+	}
 }
 
 func TestAStoppingWorkerFinishesItsAttempt(t *testing.T) {

@@ -105,7 +105,7 @@ func connectCluster(settings config.Cluster) (*Cluster, error) {
 		send: func(ctx context.Context, topics []newTopic) ([]topicResult, error) {
 			return c.createTopics(ctx, topics, false)
 		},
-		weigh: newTopic.records, maxWeight: recordsPerRequest,
+		weigh: newTopic.records, maxWeight: recordsPerRequest, gathers: true,
 	}
 	return c, nil
 }

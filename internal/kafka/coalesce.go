@@ -6,7 +6,13 @@ import (
 	"time"
 )
 
-const batchTimeout = 30 * time.Second
+const (
+	batchTimeout = 30 * time.Second
+	// A burst has ended after a silence of pausePerCall for each call in it, or of longestPause.
+	pausePerCall  = time.Millisecond
+	longestPause  = 25 * time.Millisecond
+	longestGather = 500 * time.Millisecond
+)
 
 // coalescer sends the calls that arrive while one request is under way as the
 // next request, so that a burst of topics costs the broker a few, not one each.
@@ -16,6 +22,8 @@ type coalescer[In, Out any] struct {
 	// weigh and maxWeight bound a request. A heavier input goes alone.
 	weigh     func(In) int
 	maxWeight int
+	// gathers holds a request back while a burst is still arriving.
+	gathers bool
 
 	mu      sync.Mutex
 	waiting []*call[In, Out]
@@ -49,7 +57,14 @@ func (c *coalescer[In, Out]) do(ctx context.Context, in In) (out Out, err error)
 
 // drain ends as soon as nobody is waiting.
 func (c *coalescer[In, Out]) drain(ctx context.Context) {
-	for calls := c.take(); len(calls) > 0; calls = c.take() {
+	for {
+		if c.gathers {
+			c.gather()
+		}
+		calls := c.take()
+		if len(calls) == 0 {
+			return
+		}
 		inputs := make([]In, len(calls))
 		for i, call := range calls {
 			inputs[i] = call.in
@@ -63,6 +78,21 @@ func (c *coalescer[In, Out]) drain(ctx context.Context) {
 			}
 			close(call.done)
 		}
+	}
+}
+
+// gather waits for a burst to end. A broker sets up one request's topics before
+// it shows the next one's, so a burst sent in parts is listed seconds later.
+func (c *coalescer[In, Out]) gather() {
+	for seen, started := 0, time.Now(); time.Since(started) < longestGather; {
+		c.mu.Lock()
+		waiting := len(c.waiting)
+		c.mu.Unlock()
+		if waiting == seen {
+			return
+		}
+		seen = waiting
+		time.Sleep(min(time.Duration(waiting)*pausePerCall, longestPause))
 	}
 }
 

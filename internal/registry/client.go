@@ -26,6 +26,8 @@ var (
 
 const (
 	requestTimeout = 10 * time.Second
+	// A burst of look-ups shares these, and does not dial for each.
+	maxConnections = 64
 	maxReferences  = 1000
 	latestVersion  = -1
 )
@@ -88,7 +90,10 @@ func New(options Options) (*Client, error) {
 	}
 	address.User = nil
 	if options.HTTPClient == nil {
-		transport := &http.Transport{Proxy: http.ProxyFromEnvironment, TLSClientConfig: options.TLS, IdleConnTimeout: time.Minute}
+		transport := &http.Transport{
+			Proxy: http.ProxyFromEnvironment, TLSClientConfig: options.TLS,
+			IdleConnTimeout: time.Minute, MaxConnsPerHost: maxConnections, MaxIdleConnsPerHost: maxConnections,
+		}
 		options.HTTPClient = &http.Client{Transport: transport, Timeout: requestTimeout}
 	}
 	settings := []sr.ClientOpt{sr.URLs(strings.TrimRight(address.String(), "/")), sr.HTTPClient(options.HTTPClient), sr.UserAgent("tarn")}

@@ -16,6 +16,14 @@ import (
 // Register adds the handlers of topic and tag commands.
 func Register(runner *jobs.Runner, clusters *kafka.Clusters) {
 	handle(runner, clusters, create, func(r domain.BrokerRefusal) domain.Event { return domain.TopicRefused{BrokerRefusal: r} })
+	jobs.LookFirst(runner, func(ctx context.Context, c domain.CreateTopic, worker string) domain.Claim {
+		if cluster, err := clusters.Get(c.Cluster); err == nil && !cluster.ObserveOnly {
+			if _, err := cluster.DescribeTopic(ctx, c.Name); errors.Is(err, kafka.ErrNoTopic) {
+				return domain.TopicFoundAbsent{Worker: worker}
+			}
+		}
+		return nil
+	})
 	handle(runner, clusters, update, func(r domain.BrokerRefusal) domain.Event { return domain.TopicUpdateRefused{BrokerRefusal: r} })
 	handle(runner, clusters, remove, func(r domain.BrokerRefusal) domain.Event { return domain.TopicDeleteRefused{BrokerRefusal: r} })
 	jobs.Confirm(runner, func(c domain.SaveTag) domain.Event { return domain.TagSaved{Tag: c.Tag} })
@@ -69,6 +77,9 @@ func (j job) overtaken(ctx context.Context) (*domain.Topic, bool) {
 // create tells a topic that an earlier attempt made from one that was already
 // there, by recording the topic's absence before it asks for it.
 func create(ctx context.Context, j job, command domain.CreateTopic) (domain.Event, error) {
+	if j.Finding != nil {
+		return createAbsent(ctx, j, command)
+	}
 	found, _, describeErr := j.cluster.InspectTopic(ctx, command.Name)
 	if describeErr != nil && !errors.Is(describeErr, kafka.ErrNoTopic) {
 		return nil, describeErr
@@ -92,6 +103,11 @@ func create(ctx context.Context, j job, command domain.CreateTopic) (domain.Even
 			return nil, err
 		}
 	}
+	return createAbsent(ctx, j, command)
+}
+
+// createAbsent makes a topic whose absence is in the log.
+func createAbsent(ctx context.Context, j job, command domain.CreateTopic) (domain.Event, error) {
 	made, err := j.cluster.CreateTopic(ctx, command.Name, command.Spec)
 	if kafka.Refused(err, kerr.TopicAlreadyExists) {
 		// The client resends a request whose answer was lost. The next attempt finds the topic.
