@@ -1,11 +1,12 @@
 package domain
 
 import (
-	"encoding/json"
 	"fmt"
 	"maps"
 	"reflect"
 	"slices"
+
+	fastjson "github.com/goccy/go-json"
 )
 
 var changeTypes = map[string]reflect.Type{}
@@ -31,13 +32,14 @@ func (e *UnknownTypeError) Error() string {
 }
 
 // Decode returns the command or event of this type, as a value such as TopicCreated.
+// Its strings share one copy of data, so keeping any of them keeps it all.
 func Decode(changeType string, data []byte) (Change, error) {
 	goType, known := changeTypes[changeType]
 	if !known {
 		return nil, &UnknownTypeError{Type: changeType}
 	}
 	value := reflect.New(goType)
-	if err := json.Unmarshal(data, value.Interface()); err != nil {
+	if err := fastjson.Unmarshal(data, value.Interface()); err != nil {
 		return nil, fmt.Errorf("decode %s: %w", changeType, err)
 	}
 	change, _ := reflect.TypeAssert[Change](value.Elem())

@@ -76,6 +76,30 @@ func checkGoldenIsComplete(t *testing.T, message *events.Message) {
 	}
 }
 
+// The log is written with encoding/json and read with a faster decoder, which must agree with it.
+func TestEveryTypeDecodesAsTheStandardLibraryWould(t *testing.T) {
+	const awkward = `"é😀 \"q\" \\ \n \u003c\u0000\u2028\ud83d\ude00"`
+	texts := regexp.MustCompile(`:"[a-z_A-Z]*"|"key"`)
+	for _, changeType := range domain.Types() {
+		change := sample(t, changeType).Change
+		full, _ := json.Marshal(change)
+		zero, _ := json.Marshal(reflect.Zero(reflect.TypeOf(change)).Interface())
+		escaped := texts.ReplaceAllFunc(full, func(text []byte) []byte {
+			return append(bytes.Clone(text[:bytes.IndexByte(text, '"')]), awkward...)
+		})
+		emptied := regexp.MustCompile(`\["\w*"\]`).ReplaceAll(full, []byte("[]"))
+		for _, data := range [][]byte{full, zero, escaped, emptied} {
+			want := reflect.New(reflect.TypeOf(change))
+			if err := json.Unmarshal(data, want.Interface()); err != nil {
+				t.Fatalf("%s: %v", data, err)
+			}
+			if got, err := domain.Decode(changeType, data); err != nil || !reflect.DeepEqual(got, want.Elem().Interface()) {
+				t.Errorf("%s: %s became %+v, %v", changeType, data, got, err)
+			}
+		}
+	}
+}
+
 func TestTheManualHasEveryTypeAndNoOther(t *testing.T) {
 	var documented []string
 	for _, match := range regexp.MustCompile("`(tarn\\.[a-z.-]+\\.v\\d+)`").FindAllSubmatch(readFile(t, "../docs/events.md"), -1) {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"iter"
+	"strconv"
 	"time"
 	"unicode/utf8"
 
@@ -27,19 +28,33 @@ const requestTimeout = 5 * time.Second
 // Log appends to the stream.
 type Log struct {
 	js jetstream.JetStream
+	// bursts is nil unless the stream has one replica, and takes atomic batches.
+	bursts *grouper
 }
 
 // OpenLog makes the stream if it is missing.
 func OpenLog(ctx context.Context, js jetstream.JetStream, replicas int) (*Log, error) {
 	err := EnsureStream(ctx, js, jetstream.StreamConfig{
-		Name:        StreamName,
-		Description: "Tarn's commands and events. Never trim it.",
-		Subjects:    []string{AllCommands, AllEvents},
-		Replicas:    replicas,
-		DenyDelete:  true,
-		DenyPurge:   true,
+		Name:               StreamName,
+		Description:        "Tarn's commands and events. Never trim it.",
+		Subjects:           []string{AllCommands, AllEvents},
+		Replicas:           replicas,
+		DenyDelete:         true,
+		DenyPurge:          true,
+		AllowAtomicPublish: replicas == 1,
 	})
-	return &Log{js: js}, err
+	if err != nil {
+		return nil, err
+	}
+	stream, err := js.Stream(ctx, StreamName)
+	if err != nil {
+		return nil, fmt.Errorf("open stream %s: %w", StreamName, err)
+	}
+	log := &Log{js: js}
+	if config := stream.CachedInfo().Config; config.Replicas == 1 && config.AllowAtomicPublish {
+		log.bursts = &grouper{js: js}
+	}
+	return log, nil
 }
 
 // EnsureStream makes a stream if it is missing, and leaves one that exists as its operator has it.
@@ -66,17 +81,26 @@ func (l *Log) Append(ctx context.Context, m *Message, expected uint64) (uint64, 
 	if err != nil {
 		return 0, err
 	}
-	family := "evt"
+	msg := &nats.Msg{Subject: EventSubject(m.Resource), Data: data, Header: nats.Header{
+		jetstream.ExpectedLastSubjSeqHeader:     {strconv.FormatUint(expected, 10)},
+		jetstream.ExpectedLastSubjSeqSubjHeader: {subject("*", m.Resource)},
+	}}
 	if m.IsCommand() {
-		family = "cmd"
+		msg.Subject = subject("cmd", m.Resource)
+		// One idempotency key can give commands for two resources the same id.
+		msg.Header.Set(jetstream.MsgIDHeader, m.ID)
 	}
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	ack, err := l.js.Publish(ctx, subject(family, m.Resource), data,
-		jetstream.WithMsgID(m.ID), jetstream.WithExpectLastSequenceForSubject(expected, subject("*", m.Resource)))
+	var sequence uint64
+	if l.bursts != nil && len(data) <= maxBatchedBytes {
+		sequence, err = l.bursts.publish(ctx, msg)
+	} else {
+		sequence, err = publish(ctx, l.js, msg)
+	}
 	switch {
 	case err == nil:
-		return ack.Sequence, nil
+		return sequence, nil
 	case IsWrongSequence(err):
 		return 0, ErrConflict
 	case errors.Is(err, nats.ErrMaxPayload):

@@ -6,7 +6,9 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
+	"unique"
 
 	fastjson "github.com/goccy/go-json"
 
@@ -51,15 +53,21 @@ func (m *Message) Stamp() domain.Stamp {
 	return stamp
 }
 
-// envelope is CloudEvents 1.0 in JSON. The fields from FormatVersion to Fingerprint are extensions.
+// envelope is CloudEvents 1.0 in JSON.
 type envelope struct {
-	SpecVersion   string          `json:"specversion"`
+	SpecVersion string `json:"specversion"`
+	Source      string `json:"source"`
+	ContentType string `json:"datacontenttype"`
+	content[domain.Change]
+}
+
+// content is the part that varies, and all that is decoded: the decoder matches up to 16 names faster than more.
+// The fields from FormatVersion to Fingerprint are extensions.
+type content[Data any] struct {
 	ID            string          `json:"id"`
-	Source        string          `json:"source"`
 	Type          string          `json:"type"`
 	Subject       string          `json:"subject"`
 	Time          time.Time       `json:"time"`
-	ContentType   string          `json:"datacontenttype"`
 	FormatVersion int             `json:"formatversion"`
 	Kind          domain.Kind     `json:"kind"`
 	Cluster       string          `json:"cluster,omitempty"`
@@ -69,27 +77,26 @@ type envelope struct {
 	JobAttempt    int             `json:"jobattempt,omitempty"`
 	JobError      string          `json:"joberror,omitempty"`
 	Fingerprint   string          `json:"fingerprint,omitempty"`
-	Data          json.RawMessage `json:"data"`
+	Data          Data            `json:"data"`
 }
 
 // Encode returns a message as it is stored.
 func Encode(m *Message) ([]byte, error) {
-	data, err := json.Marshal(m.Change)
+	stored, err := json.Marshal(envelope{SpecVersion: "1.0", Source: "tarn", ContentType: "application/json", content: content[domain.Change]{
+		ID: m.ID, Type: m.Change.Type(), Subject: m.Resource.Name, Time: m.Time.UTC(), FormatVersion: FormatVersion,
+		Kind: m.Resource.Kind, Cluster: m.Resource.Cluster, Actor: m.Actor,
+		Job: m.Job, JobState: m.Progress.State, JobAttempt: m.Progress.Attempt, JobError: m.Progress.Error,
+		Fingerprint: m.Fingerprint, Data: m.Change,
+	}})
 	if err != nil {
 		return nil, fmt.Errorf("encode %s: %w", m.Change.Type(), err)
 	}
-	return json.Marshal(envelope{
-		SpecVersion: "1.0", ID: m.ID, Source: "tarn", Type: m.Change.Type(), Subject: m.Resource.Name,
-		Time: m.Time.UTC(), ContentType: "application/json", FormatVersion: FormatVersion,
-		Kind: m.Resource.Kind, Cluster: m.Resource.Cluster, Actor: m.Actor,
-		Job: m.Job, JobState: m.Progress.State, JobAttempt: m.Progress.Attempt, JobError: m.Progress.Error,
-		Fingerprint: m.Fingerprint, Data: data,
-	})
+	return stored, nil
 }
 
 // Decode reads the stored message at this sequence. It refuses a newer envelope.
 func Decode(sequence uint64, stored []byte) (*Message, error) {
-	var e envelope
+	var e content[json.RawMessage]
 	// Every process reads the whole log at start, and the standard decoder would take most of that time.
 	err := fastjson.Unmarshal(stored, &e)
 	if e.FormatVersion > FormatVersion {
@@ -102,10 +109,14 @@ func Decode(sequence uint64, stored []byte) (*Message, error) {
 	if _, unknown := errors.AsType[*domain.UnknownTypeError](err); err != nil && !unknown {
 		return nil, fmt.Errorf("log message %d: %w", sequence, err)
 	}
+	// That decoder's strings point into its copy of the message, which a projection would then keep for good.
 	return &Message{
-		Sequence: sequence, ID: e.ID, Type: e.Type, Time: e.Time, Actor: e.Actor,
-		Resource: domain.Ref{Kind: e.Kind, Cluster: e.Cluster, Name: e.Subject},
-		Job:      e.Job, Progress: domain.JobProgress{State: e.JobState, Attempt: e.JobAttempt, Error: e.JobError},
-		Fingerprint: e.Fingerprint, Change: change, JSON: stored,
+		Sequence: sequence, ID: strings.Clone(e.ID), Type: shared(e.Type), Time: e.Time, Actor: shared(e.Actor),
+		Resource: domain.Ref{Kind: shared(e.Kind), Cluster: shared(e.Cluster), Name: strings.Clone(e.Subject)},
+		Job:      strings.Clone(e.Job), Progress: domain.JobProgress{State: shared(e.JobState), Attempt: e.JobAttempt, Error: strings.Clone(e.JobError)},
+		Fingerprint: strings.Clone(e.Fingerprint), Change: change, JSON: stored,
 	}, nil
 }
+
+// shared copies a text that many messages repeat, once for them all.
+func shared[T ~string](text T) T { return T(unique.Make(string(text)).Value()) }

@@ -3,6 +3,7 @@ package projections
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"tarn/domain"
 	"tarn/events"
@@ -13,26 +14,42 @@ func (s *State) fold(m *events.Message) error {
 	if m.Change == nil {
 		return fmt.Errorf("log message %d: %w", m.Sequence, &domain.UnknownTypeError{Type: m.Type})
 	}
-	old := s.entry(m.Resource)
-	next, stamp := *old, m.Stamp()
+	var opened *domain.Job
 	if command, ok := m.Change.(domain.Command); ok {
-		next.scope = &s.openJob(m, command).Scope
-		next.openJobs = append(slices.Clip(old.openJobs), m.Sequence)
-	} else if job := s.Job(m.Job); job != nil {
+		opened = s.openJob(m, command)
+	}
+	// One walk of the tree both finds the old entry and places the new one, which no snapshot has yet.
+	next, stamp := &entry{ref: m.Resource}, m.Stamp()
+	if old, found := s.entries.ReplaceOrInsert(next); found {
+		*next = *old
+	}
+	if opened != nil {
+		next.scope, next.openJobs = new(opened.Scope), append(slices.Clip(next.openJobs), m.Sequence)
+	} else if job := s.jobOf(m, next.openJobs); job != nil {
 		job = job.Advance(m.Change, m.Progress, stamp)
-		s.jobs.ReplaceOrInsert(job)
+		s.jobs.ReplaceOrInsert(jobAt{job.Sequence, job})
 		if job.State.Final() {
 			s.openJobs.Delete(job.Sequence)
-			next.openJobs = without(old.openJobs, job.Sequence)
+			next.openJobs = without(next.openJobs, job.Sequence)
 		}
 	}
-	next.sequence, next.resource = m.Sequence, m.Change.Apply(old.resource, stamp)
-	if next.resource != old.resource {
-		s.reindex(m.Resource, indexKeys(old.resource), indexKeys(next.resource))
+	before := next.resource
+	next.sequence, next.resource = m.Sequence, m.Change.Apply(before, stamp)
+	if next.resource != before {
+		s.reindex(m.Resource, indexKeys(before), indexKeys(next.resource))
 	}
-	s.entries.ReplaceOrInsert(&next)
 	s.sequence = m.Sequence
 	return nil
+}
+
+// jobOf returns an event's job, which is nearly always the oldest that its resource has open.
+func (s *State) jobOf(m *events.Message, open []uint64) *domain.Job {
+	if len(open) > 0 {
+		if oldest := s.JobAt(open[0]); oldest.ID == m.Job {
+			return oldest
+		}
+	}
+	return s.Job(m.Job)
 }
 
 func without(sequences []uint64, ended uint64) []uint64 {
@@ -44,17 +61,26 @@ func without(sequences []uint64, ended uint64) []uint64 {
 
 func (s *State) openJob(m *events.Message, command domain.Command) *domain.Job {
 	job := &domain.Job{
-		ID: m.ID, Sequence: m.Sequence, Type: command.Type(), Target: m.Resource, Scope: command.Scope(), Actor: m.Actor,
+		ID: m.ID, Sequence: m.Sequence, Type: command.Type(), Target: m.Resource, Scope: detached(command.Scope()), Actor: m.Actor,
 		CreatedAt: m.Time, UpdatedAt: m.Time, Fingerprint: m.Fingerprint, State: domain.JobQueued, Command: command,
 	}
 	// The verdict changes no resource here. A worker acts on it, by an event.
 	if contested, ok := command.(domain.Contested); ok {
 		job.Contest = contested.Recheck(s)
 	}
-	s.jobs.ReplaceOrInsert(job)
+	s.jobs.ReplaceOrInsert(jobAt{job.Sequence, job})
 	s.openJobs.ReplaceOrInsert(job.Sequence)
 	s.jobIDs.ReplaceOrInsert(jobID{job.ID, job.Sequence})
 	return job
+}
+
+// detached copies a scope's names. A job stays for good, and they would keep its whole command in memory.
+func detached(scope domain.Scope) domain.Scope {
+	scope.Topics = slices.Clone(scope.Topics)
+	for i, topic := range scope.Topics {
+		scope.Topics[i] = domain.TopicName{Cluster: strings.Clone(topic.Cluster), Name: strings.Clone(topic.Name)}
+	}
+	return scope
 }
 
 func indexKeys(resource domain.Resource) []domain.IndexKey {

@@ -8,6 +8,8 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"tarn/domain"
 	"tarn/events"
 )
@@ -16,6 +18,8 @@ const (
 	retryPause = time.Second
 	// catchUpTimeout bounds the wait for a message that the log is known to hold.
 	catchUpTimeout = 15 * time.Second
+	// foldAhead is how many decoded messages may wait, and the most that are folded while readers do.
+	foldAhead = 256
 )
 
 // Projection keeps a State up to date with the log.
@@ -28,7 +32,7 @@ type Projection struct {
 	working  *State
 	snapshot *State // of working; nil when stale
 	// Each channel is closed by the next message that concerns it.
-	anyChange      chan struct{}
+	reached        map[uint64]chan struct{}
 	kindChange     map[domain.Kind]chan struct{}
 	resourceChange map[domain.Ref]chan struct{}
 }
@@ -37,23 +41,47 @@ type Projection struct {
 func New(log *events.Log, logger *slog.Logger) *Projection {
 	return &Projection{
 		log: log, logger: logger, end: sharedLookup{lookUp: log.LastSequence}, working: newState(),
-		kindChange: map[domain.Kind]chan struct{}{}, resourceChange: map[domain.Ref]chan struct{}{},
+		reached: map[uint64]chan struct{}{}, kindChange: map[domain.Kind]chan struct{}{}, resourceChange: map[domain.Ref]chan struct{}{},
 	}
 }
 
 // Run follows the log until ctx ends. It fails only on a message that it cannot read.
 func (p *Projection) Run(ctx context.Context) error {
-	return outlast(ctx, p.logger, func() error {
+	return outlast(ctx, p.logger, func() error { return p.follow(ctx) })
+}
+
+// follow decodes in one goroutine and folds in another.
+func (p *Projection) follow(ctx context.Context) error {
+	group, ctx := errgroup.WithContext(ctx)
+	decoded := make(chan *events.Message, foldAhead)
+	group.Go(func() error {
+		defer close(decoded)
 		for message, err := range p.log.Replay(ctx, p.Current().Sequence()) {
-			if err == nil {
-				err = p.apply(message)
-			}
 			if err != nil {
+				return err
+			}
+			select {
+			case decoded <- message:
+			case <-ctx.Done():
+				return nil
+			}
+		}
+		return nil
+	})
+	group.Go(func() error {
+		var batch []*events.Message
+		for message := range decoded {
+			batch = append(batch[:0], message)
+			for range len(decoded) {
+				batch = append(batch, <-decoded)
+			}
+			if err := p.apply(batch...); err != nil {
 				return err
 			}
 		}
 		return nil
 	})
+	return group.Wait()
 }
 
 // outlast calls follow again for as long as it fails because NATS is away.
@@ -72,19 +100,23 @@ func outlast(ctx context.Context, logger *slog.Logger, follow func() error) erro
 	}
 }
 
-func (p *Projection) apply(message *events.Message) error {
+// apply folds messages under one lock, so that all the readers whom they wake share one snapshot.
+func (p *Projection) apply(messages ...*events.Message) error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if err := p.working.fold(message); err != nil {
-		return err
+	for _, message := range messages {
+		before := p.working.sequence
+		if err := p.working.fold(message); err != nil {
+			return err
+		}
+		p.snapshot = nil
+		// A stream's sequences can skip.
+		for sequence := before + 1; sequence <= message.Sequence; sequence++ {
+			wake(p.reached, sequence)
+		}
+		wake(p.kindChange, message.Resource.Kind)
+		wake(p.resourceChange, message.Resource)
 	}
-	p.snapshot = nil
-	if p.anyChange != nil {
-		close(p.anyChange)
-		p.anyChange = nil
-	}
-	wake(p.kindChange, message.Resource.Kind)
-	wake(p.resourceChange, message.Resource)
 	return nil
 }
 
@@ -116,24 +148,14 @@ func (p *Projection) Current() *State {
 	return p.currentLocked()
 }
 
-// Watch returns the current state, and a channel that closes when there is a later one.
-func (p *Projection) Watch() (*State, <-chan struct{}) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if p.anyChange == nil {
-		p.anyChange = make(chan struct{})
-	}
-	return p.currentLocked(), p.anyChange
-}
-
-// WatchKind is Watch for the messages of one kind of resource.
+// WatchKind returns the current state, and a channel that the next message of this kind of resource closes.
 func (p *Projection) WatchKind(kind domain.Kind) (*State, <-chan struct{}) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	return p.currentLocked(), listen(p.kindChange, kind)
 }
 
-// WatchResource is Watch for the messages of one resource.
+// WatchResource is WatchKind for the messages of one resource.
 func (p *Projection) WatchResource(ref domain.Ref) (*State, <-chan struct{}) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -151,22 +173,20 @@ func (p *Projection) Sync(ctx context.Context) (*State, error) {
 
 // Reach returns a state that holds the stored message with this sequence.
 func (p *Projection) Reach(ctx context.Context, sequence uint64) (*State, error) {
-	if state := p.Current(); state.Sequence() >= sequence {
-		return state, nil
+	p.mu.Lock()
+	if p.working.sequence >= sequence {
+		defer p.mu.Unlock()
+		return p.currentLocked(), nil
 	}
-	timeout := time.After(catchUpTimeout)
-	for {
-		state, changed := p.Watch()
-		if state.Sequence() >= sequence {
-			return state, nil
-		}
-		select {
-		case <-changed:
-		case <-timeout:
-			return nil, fmt.Errorf("%w: read to message %d of %d", events.ErrUnavailable, state.Sequence(), sequence)
-		case <-ctx.Done():
-			return nil, ctx.Err()
-		}
+	reached := listen(p.reached, sequence)
+	p.mu.Unlock()
+	select {
+	case <-reached:
+		return p.Current(), nil
+	case <-time.After(catchUpTimeout):
+		return nil, fmt.Errorf("%w: read to message %d of %d", events.ErrUnavailable, p.Current().Sequence(), sequence)
+	case <-ctx.Done():
+		return nil, ctx.Err()
 	}
 }
 

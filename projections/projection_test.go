@@ -60,6 +60,20 @@ func TestASnapshotAndItsIndexNeverChange(t *testing.T) {
 	}
 }
 
+func TestReachWakesAtItsSequenceAlsoWhenTheLogSkipsIt(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p, got := New(nil, nil), make(chan uint64, 1)
+		go func() { got <- must(p.Reach(t.Context(), 3)).Sequence() }()
+		for _, sequence := range []uint64{2, 5} {
+			synctest.Wait()
+			must(0, p.apply(message(sequence, domain.DeleteTag{ID: "a"})))
+		}
+		if sequence := <-got; sequence != 5 {
+			t.Fatalf("it woke at %d", sequence)
+		}
+	})
+}
+
 func TestAMessageFromANewerTarnIsRefusedByName(t *testing.T) {
 	stored := must(events.Encode(message(0, domain.DeleteTag{ID: "a"})))
 	for name, change := range map[string][2]string{

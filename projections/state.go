@@ -20,7 +20,7 @@ type State struct {
 	entries  *btree.BTreeG[*entry]
 	index    *btree.BTreeG[indexed]
 	counts   *btree.BTreeG[count]
-	jobs     *btree.BTreeG[*domain.Job]
+	jobs     *btree.BTreeG[jobAt]
 	jobIDs   *btree.BTreeG[jobID]
 	openJobs *btree.BTreeG[uint64]
 }
@@ -42,6 +42,11 @@ type indexed struct {
 type count struct {
 	key domain.IndexKey
 	n   int
+}
+
+type jobAt struct {
+	sequence uint64
+	job      *domain.Job
 }
 
 type jobID struct {
@@ -66,7 +71,7 @@ func newState() *State {
 			return a.key < b.key || a.key == b.key && compareRefs(a.ref, b.ref) < 0
 		}),
 		counts:   btree.NewG(treeDegree, func(a, b count) bool { return a.key < b.key }),
-		jobs:     btree.NewG(treeDegree, func(a, b *domain.Job) bool { return a.Sequence < b.Sequence }),
+		jobs:     btree.NewG(treeDegree, func(a, b jobAt) bool { return a.sequence < b.sequence }),
 		openJobs: btree.NewOrderedG[uint64](treeDegree),
 		jobIDs:   btree.NewG(treeDegree, func(a, b jobID) bool { return a.id < b.id }),
 	}
@@ -161,13 +166,15 @@ func (s *State) Job(id string) *domain.Job {
 
 // JobAt returns the job whose command has this sequence, or nil.
 func (s *State) JobAt(sequence uint64) *domain.Job {
-	job, _ := s.jobs.Get(&domain.Job{Sequence: sequence})
-	return job
+	found, _ := s.jobs.Get(jobAt{sequence: sequence})
+	return found.job
 }
 
 // Jobs yields, newest first, the jobs whose sequence is at most from.
 func (s *State) Jobs(from uint64) iter.Seq[*domain.Job] {
-	return func(yield func(*domain.Job) bool) { s.jobs.DescendLessOrEqual(&domain.Job{Sequence: from}, yield) }
+	return func(yield func(*domain.Job) bool) {
+		s.jobs.DescendLessOrEqual(jobAt{sequence: from}, func(item jobAt) bool { return yield(item.job) })
+	}
 }
 
 // OpenJobs yields a resource's jobs that have not ended, oldest first.

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"log/slog"
 	"net/http"
 	"os"
 	"strings"
@@ -15,7 +14,9 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"tarn/domain"
 	"tarn/events"
@@ -64,6 +65,19 @@ func topicCommand(name string) *events.Message {
 	return &events.Message{ID: projections.NewID(), Time: time.Now(), Resource: command.Target(), Actor: "admin", Change: command}
 }
 
+func subjectOf(family string, m *events.Message) string {
+	return strings.Replace(events.EventSubject(m.Resource), "evt", family, 1)
+}
+
+// fenced gives a bare append the headers that Tarn's have.
+func fenced(m *events.Message, expected uint64) []jetstream.PublishOpt {
+	options := []jetstream.PublishOpt{jetstream.WithExpectLastSequenceForSubject(expected, subjectOf("*", m))}
+	if m.IsCommand() {
+		options = append(options, jetstream.WithMsgID(m.ID))
+	}
+	return options
+}
+
 // The bare appends are the same commands, with the same expectation, on a log that nothing follows.
 func BenchmarkAccept(b *testing.B) {
 	const clients, commands = 64, 10_000
@@ -71,10 +85,14 @@ func BenchmarkAccept(b *testing.B) {
 	defer keptAlive.CloseIdleConnections()
 	server := must(natsserver.Start(natsserver.Config{DataDir: b.TempDir()}))
 	defer server.Close()
-	log := must(events.OpenLog(b.Context(), must(jetstream.New(server.Conn(b))), 1))
+	js := must(jetstream.New(server.Conn(b)))
+	must(events.OpenLog(b.Context(), js, 1))
 	var bare, accepted time.Duration
 	for round := 0; b.Loop(); round++ {
-		bare += spread(clients, commands, func(i int) { must(log.Append(b.Context(), topicCommand(fmt.Sprint(round, "-", i)), 0)) })
+		bare += spread(clients, commands, func(i int) {
+			command := topicCommand(fmt.Sprint(round, "-", i))
+			must(js.Publish(b.Context(), subjectOf("cmd", command), must(events.Encode(command)), fenced(command, 0)...))
+		})
 		accepted += spread(clients, commands, func(i int) {
 			post(b, tarn.URL+"/topics", fmt.Sprintf(`{"topic_name": "%d-%d"}`, round, i), "respond-async", http.StatusAccepted)
 		})
@@ -84,45 +102,8 @@ func BenchmarkAccept(b *testing.B) {
 	b.ReportMetric(bare.Seconds()/accepted.Seconds(), "accepted/appends")
 }
 
-// Each topic leaves the four messages of a real create. The time is that of a new projection's first linearizable read.
-func BenchmarkReplay(b *testing.B) {
-	js := must(jetstream.New(natsserver.ForTest(b).Conn(b), jetstream.WithPublishAsyncMaxPending(20_000)))
-	log, stored := must(events.OpenLog(b.Context(), js, 1)), 0
-	for _, size := range []int{100_000, 1_000_000} {
-		for ; stored < size; stored += 4 {
-			command := topicCommand(fmt.Sprint("topic-", stored))
-			must(js.PublishAsync(strings.Replace(events.EventSubject(command.Resource), "evt", "cmd", 1), must(events.Encode(command))))
-			created := domain.TopicCreated{BrokerTopic: domain.BrokerTopic{KafkaID: command.ID, TopicSpec: domain.TopicSpec{Partitions: 1, ReplicationFactor: 3}}}
-			for i, change := range []domain.Event{domain.JobStarted{Worker: command.ID}, domain.TopicFoundAbsent{}, created} {
-				event := *command
-				event.ID, event.Job, event.Change = projections.NewID(), command.ID, change
-				event.Progress.State = []domain.JobState{domain.JobRunning, "", domain.JobSucceeded}[i]
-				must(js.PublishAsync(events.EventSubject(event.Resource), must(events.Encode(&event))))
-			}
-			if stored%10_000 == 0 {
-				<-js.PublishAsyncComplete()
-			}
-		}
-		<-js.PublishAsyncComplete()
-		b.Run(fmt.Sprint(size), func(b *testing.B) {
-			for b.Loop() {
-				ctx, stop := context.WithCancel(b.Context())
-				projection, done := projections.New(log, slog.Default()), make(chan error)
-				go func() { done <- projection.Run(ctx) }()
-				state, err := projection.Sync(ctx)
-				for err != nil {
-					state, err = projection.Sync(ctx)
-				}
-				stop()
-				if err := <-done; err != nil || state.Sequence() != uint64(size) {
-					b.Fatalf("read %d messages: %v", state.Sequence(), err)
-				}
-			}
-		})
-	}
-}
-
-// A topic counts as on Kafka once its partition answers. TARN_BENCH_BROKERS names a real cluster, which is left with the topics.
+// Each side has three times: to its last reply, until a broker lists every topic, and until every partition answers.
+// TARN_BENCH_BROKERS names a real cluster, which is left with the topics.
 func BenchmarkThousandTopics(b *testing.B) {
 	const count = 1000
 	brokers := os.Getenv("TARN_BENCH_BROKERS")
@@ -131,16 +112,27 @@ func BenchmarkThousandTopics(b *testing.B) {
 	}
 	tarn := syncing(b, tarntest.Options{Config: `clusters: [{}, {id: real, brokers: ["` + strings.ReplaceAll(brokers, ",", `", "`) + `"]}]`})
 	defer keptAlive.CloseIdleConnections()
-	admin := kadm.NewClient(must(kgo.NewClient(kgo.SeedBrokers(strings.Split(brokers, ",")...), kgo.MetadataMinAge(10*time.Millisecond))))
-	defer admin.Close()
-	measure := func(create func(names []string)) (answered, usable time.Duration) {
+	connect := func() *kgo.Client {
+		client := must(kgo.NewClient(kgo.SeedBrokers(strings.Split(brokers, ",")...), kgo.MetadataMinAge(10*time.Millisecond)))
+		b.Cleanup(client.Close)
+		return client
+	}
+	admin, watcher := kadm.NewClient(connect()), connect()
+	measure := func(create func(names []string)) map[string]time.Duration {
 		names, prefix := make([]string, count), projections.NewID()
 		for i := range names {
 			names[i] = fmt.Sprint(prefix, "-", i)
 		}
-		started := time.Now()
-		create(names)
-		answered = time.Since(started)
+		started, answered := time.Now(), make(chan time.Duration, 1)
+		go func() {
+			create(names)
+			answered <- time.Since(started)
+		}()
+		// Asking for one topic until it is there keeps the watching from slowing the broker.
+		for _, wanted := range [][]string{names[count-1:], names} {
+			tarntest.Eventually(b, func() error { return listed(b.Context(), watcher, wanted) })
+		}
+		times := map[string]time.Duration{"listed": time.Since(started), "answered": <-answered}
 		tarntest.Eventually(b, func() error {
 			ends, err := admin.ListEndOffsets(b.Context(), names...)
 			if err != nil || len(ends) < count {
@@ -148,23 +140,46 @@ func BenchmarkThousandTopics(b *testing.B) {
 			}
 			return ends.Error()
 		})
-		return answered, time.Since(started)
+		times["usable"] = time.Since(started)
+		return times
 	}
 	direct := func(names []string) { must(0, must(admin.CreateTopics(b.Context(), 1, 1, nil, names...)).Error()) }
-	measure(direct) // warms the broker
-	var sums [4]time.Duration
-	for b.Loop() {
-		answered, usable := measure(direct)
-		sums[0], sums[1] = sums[0]+answered, sums[1]+usable
-		answered, usable = measure(func(names []string) {
-			spread(count, count, func(i int) {
-				post(b, tarn.URL+"/topics?cluster=real", `{"replication_factor": 1, "topic_name": "`+names[i-1]+`"}`, "", http.StatusCreated)
-			})
+	throughTarn := func(names []string) {
+		spread(count, count, func(i int) {
+			post(b, tarn.URL+"/topics?cluster=real", `{"replication_factor": 1, "topic_name": "`+names[i-1]+`"}`, "", http.StatusCreated)
 		})
-		sums[2], sums[3] = sums[2]+answered, sums[3]+usable
 	}
-	for i, unit := range []string{"s-kadm-answered", "s-kadm-usable", "s-tarn-answered", "s-tarn-usable"} {
-		b.ReportMetric(sums[i].Seconds()/float64(b.N), unit)
+	measure(direct) // warms the broker
+	kadmSums, tarnSums := map[string]float64{}, map[string]float64{}
+	for b.Loop() {
+		kadmTimes, tarnTimes := measure(direct), measure(throughTarn)
+		b.Log("kadm", kadmTimes, "Tarn", tarnTimes)
+		for stage := range kadmTimes {
+			kadmSums[stage] += kadmTimes[stage].Seconds()
+			tarnSums[stage] += tarnTimes[stage].Seconds()
+		}
 	}
-	b.ReportMetric(sums[3].Seconds()/sums[1].Seconds(), "tarn/kadm")
+	for stage := range kadmSums {
+		b.ReportMetric(kadmSums[stage]/float64(b.N), "s-kadm-"+stage)
+		b.ReportMetric(tarnSums[stage]/float64(b.N), "s-tarn-"+stage)
+		b.ReportMetric(tarnSums[stage]/kadmSums[stage], "tarn/kadm-"+stage)
+	}
+}
+
+// listed returns nil once a broker's metadata has every one of these topics.
+func listed(ctx context.Context, client *kgo.Client, names []string) error {
+	request := kmsg.NewPtrMetadataRequest()
+	for _, name := range names {
+		request.Topics = append(request.Topics, kmsg.MetadataRequestTopic{Topic: &name})
+	}
+	response, err := request.RequestWith(ctx, client)
+	if err != nil {
+		return err
+	}
+	for _, topic := range response.Topics {
+		if err := kerr.ErrorForCode(topic.ErrorCode); err != nil {
+			return fmt.Errorf("%s: %w", *topic.Topic, err)
+		}
+	}
+	return nil
 }
