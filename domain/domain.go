@@ -13,6 +13,15 @@ import (
 // Kind names a kind of resource, such as "topic". It is one token of a NATS subject.
 type Kind string
 
+// Kinds lists every kind of resource, sorted.
+func Kinds() []Kind {
+	return []Kind{
+		KindAPIKey, KindCatalogEntry, KindCatalogIntegration, KindClassification, KindClassificationTag, KindDataDomain,
+		KindMessagingService, KindProviderIntegration, KindServiceAccount, KindTable, KindTag, KindTeam, KindTopic,
+		KindEntry, KindUser, KindView, KindVirtualCluster,
+	}
+}
+
 // Ref identifies a resource. All messages about one Ref have one order.
 type Ref struct {
 	Kind Kind `json:"kind"`

@@ -56,6 +56,14 @@ func (r *Request) Param(name string) string {
 // Query returns a query parameter, or "".
 func (r *Request) Query(name string) string { return r.Gin.Query(name) }
 
+// QueryList returns the values of a query parameter that may be repeated, separated by commas, or both.
+func (r *Request) QueryList(name string) []string { return SplitList(r.Gin.QueryArray(name)...) }
+
+// SplitList splits texts at commas and spaces.
+func SplitList(texts ...string) []string {
+	return strings.FieldsFunc(strings.Join(texts, ","), func(c rune) bool { return c == ',' || c == ' ' })
+}
+
 // QueryInt returns a query parameter that must lie from least to most, or fallback when it is absent.
 func (r *Request) QueryInt(name string, fallback, least, most int) (int, error) {
 	if r.Query(name) == "" {

@@ -141,16 +141,37 @@ func (r *Request) run(route Route) (err error) {
 			return err
 		}
 	}
-	// Each vendor spells it its own way, and passing over one would do for real what was meant as a trial.
-	for _, name := range []string{"dry_run", "dryRun", "dryMode"} {
-		if trial, err := r.QueryBool(name); (trial || err != nil) && !slices.Contains(route.Query, name) {
-			return BadParameter(name, "this route has no %s", name)
-		}
+	if err := r.checkTrial(route); err != nil {
+		return err
 	}
 	if err := r.readBody(route.MaxBody); err != nil {
 		return err
 	}
 	return route.Handle(r)
+}
+
+var withoutSeparators = strings.NewReplacer("_", "", "-", "")
+
+// checkTrial refuses a dry run that the route would pass over, and so do for real. Each vendor spells it its own way.
+func (r *Request) checkTrial(route Route) error {
+	isTrial := func(name string) bool {
+		return slices.Contains([]string{"dryrun", "drymode", "validateonly"}, strings.ToLower(withoutSeparators.Replace(name)))
+	}
+	for name, values := range r.Gin.Request.URL.Query() {
+		if !isTrial(name) {
+			continue
+		}
+		trial, err := strconv.ParseBool(values[0])
+		switch own := slices.IndexFunc(route.Query, isTrial); {
+		case err != nil || len(values) > 1:
+			return BadParameter(name, "%s must be true or false, given once", name)
+		case trial && own < 0:
+			return BadParameter(name, "this route has no %s", name)
+		case trial && route.Query[own] != name:
+			return BadParameter(name, "this route has no %s; use %s", name, route.Query[own])
+		}
+	}
+	return nil
 }
 
 // newRequestID has no digits: one Terraform provider retries when an error's text, id included, holds "429" or "503".

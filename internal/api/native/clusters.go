@@ -3,6 +3,7 @@ package native
 import (
 	"net/http"
 
+	"tarn/domain"
 	"tarn/internal/api"
 	"tarn/internal/kafka"
 )
@@ -18,6 +19,8 @@ type ClusterReply struct {
 	ObserveOnly bool     `json:"observe_only"`
 	Brokers     []string `json:"brokers"`
 	Registry    string   `json:"registry,omitempty"`
+	// MessagingService is the cluster's name in the catalog, which stays when the cluster is renamed.
+	MessagingService string `json:"messaging_service,omitempty"`
 }
 
 // ClusterRoutes shows the clusters that the caller may use.
@@ -26,7 +29,11 @@ func ClusterRoutes(clusters *kafka.Clusters) []api.Route {
 		replies := []ClusterReply{}
 		for _, c := range clusters.All {
 			if r.Key.AllowsCluster(c.ID) && keep(c) {
-				replies = append(replies, ClusterReply{c.ID, c.Name, clusters.Organization, c.Environment, c.Default, c.ObserveOnly, c.Brokers, c.Registry})
+				reply := ClusterReply{c.ID, c.Name, clusters.Organization, c.Environment, c.Default, c.ObserveOnly, c.Brokers, c.Registry, ""}
+				if service := domain.ClusterService(r.State, c.ID); service != nil {
+					reply.MessagingService = service.Name
+				}
+				replies = append(replies, reply)
 			}
 		}
 		return replies

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"iter"
 	"net/http"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -21,8 +20,6 @@ import (
 
 // maxScanned bounds the work of one page whose filter matches little. The page is then short, with a token.
 const maxScanned = 5000
-
-var kindName = regexp.MustCompile(`^[a-z][a-z-]{0,62}$`)
 
 // Events serves the log's events, and the feed of table commits.
 type Events struct {
@@ -47,18 +44,17 @@ func (e *Events) Routes() []api.Route {
 
 // eventFilter has an empty field for what it lets through whole.
 type eventFilter struct {
-	kinds, types      []string
+	kinds             []domain.Kind
+	types             []string
 	cluster, resource string
 }
 
 func (e *Events) readFilter(r *api.Request) (eventFilter, error) {
-	list := func(name string) []string {
-		return strings.FieldsFunc(strings.Join(r.Gin.QueryArray(name), ","), func(c rune) bool { return c == ',' })
+	kinds, err := chosenKinds(r)
+	if err != nil {
+		return eventFilter{}, err
 	}
-	filter := eventFilter{kinds: list("kind"), types: list("type"), resource: r.Query("resource")}
-	if slices.ContainsFunc(filter.kinds, func(kind string) bool { return !kindName.MatchString(kind) }) {
-		return filter, api.BadParameter("kind", "kind must be a kind of resource, such as topic or table")
-	}
+	filter := eventFilter{kinds: kinds, types: r.QueryList("type"), resource: r.Query("resource")}
 	for _, wanted := range filter.types {
 		if !slices.ContainsFunc(domain.Types(), func(known string) bool {
 			change, _ := domain.Decode(known, []byte("{}"))
@@ -68,9 +64,19 @@ func (e *Events) readFilter(r *api.Request) (eventFilter, error) {
 			return filter, api.BadParameter("type", "no event has the type %q; give one such as tarn.table.failed.v1, or its start up to a dot", wanted)
 		}
 	}
-	var err error
 	filter.cluster, err = chosenCluster(r, e.Clusters)
 	return filter, err
+}
+
+// chosenKinds reads the kind parameter. None stands for all.
+func chosenKinds(r *api.Request) (kinds []domain.Kind, err error) {
+	for _, name := range r.QueryList("kind") {
+		if !slices.Contains(domain.Kinds(), domain.Kind(name)) {
+			return nil, api.BadParameter("kind", "no resource has the kind %q; give one of %v", name, domain.Kinds())
+		}
+		kinds = append(kinds, domain.Kind(name))
+	}
+	return kinds, nil
 }
 
 func typeMatches(eventType, wanted string) bool {
@@ -81,7 +87,7 @@ func typeMatches(eventType, wanted string) bool {
 func (f eventFilter) subject() string {
 	kind := events.AnyKind
 	if len(f.kinds) == 1 {
-		kind = domain.Kind(f.kinds[0])
+		kind = f.kinds[0]
 	}
 	if f.cluster != "" && f.resource != "" {
 		return events.EventSubject(domain.Ref{Kind: kind, Cluster: f.cluster, Name: f.resource})
@@ -90,7 +96,7 @@ func (f eventFilter) subject() string {
 }
 
 func (f eventFilter) passesResource(ref domain.Ref) bool {
-	return (len(f.kinds) == 0 || slices.Contains(f.kinds, string(ref.Kind))) &&
+	return (len(f.kinds) == 0 || slices.Contains(f.kinds, ref.Kind)) &&
 		cmp.Or(f.cluster, ref.Cluster) == ref.Cluster && cmp.Or(f.resource, ref.Name) == ref.Name
 }
 

@@ -35,6 +35,10 @@ func listJobs(r *api.Request, clusters *kafka.Clusters) error {
 	if err != nil {
 		return err
 	}
+	kinds, err := chosenKinds(r)
+	if err != nil {
+		return err
+	}
 	size, err := PageSize(r)
 	if err != nil {
 		return err
@@ -43,14 +47,14 @@ func listJobs(r *api.Request, clusters *kafka.Clusters) error {
 	if err != nil {
 		return api.BadParameter("page_token", "page_token must come from an earlier page")
 	}
-	if state := r.Query("state"); state != "" && !slices.Contains(jobStates, domain.JobState(state)) {
+	state := domain.JobState(r.Query("state"))
+	if state != "" && !slices.Contains(jobStates, state) {
 		return api.BadParameter("state", "state must be one of %v", jobStates)
 	}
-	passes := func(parameter, value string) bool { return r.Query(parameter) == "" || r.Query(parameter) == value }
+	filter := eventFilter{kinds: kinds, cluster: cluster, resource: r.Query("name")}
 	page := Page[api.JobReply]{Data: []api.JobReply{}}
 	for job := range r.State.Jobs(uint64(from)) {
-		if !passes("state", string(job.State)) || !passes("kind", string(job.Target.Kind)) ||
-			cluster != "" && cluster != job.Target.Cluster || !passes("name", job.Target.Name) || r.Key.Check(job.Scope) != nil {
+		if state != "" && state != job.State || !filter.passesResource(job.Target) || r.Key.Check(job.Scope) != nil {
 			continue
 		}
 		if len(page.Data) == size {

@@ -91,7 +91,7 @@ var (
 
 func readSelection(r *api.Request) (selection, error) {
 	var chosen selection
-	for name := range strings.FieldsFuncSeq(strings.Join(r.Gin.QueryArray("fields"), ","), func(r rune) bool { return r == ',' || r == ' ' }) {
+	for _, name := range r.QueryList("fields") {
 		switch {
 		case name == "*":
 			chosen = append(chosen, everything...)

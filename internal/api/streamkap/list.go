@@ -42,20 +42,19 @@ type filter struct {
 	hideDeadLetters                          bool
 }
 
-// commaList splits values that may be repeated, separated by commas, or both.
-func commaList(values []string) []string {
-	return strings.FieldsFunc(strings.Join(values, ","), func(c rune) bool { return c == ',' || c == ' ' })
-}
-
 func readFilter(r *api.Request) (filter, error) {
-	list := func(name string) []string { return commaList(r.Gin.QueryArray(name)) }
 	found := filter{
-		entityTypes: list("entity_type"), entityIDs: list("entity_id"), topicIDs: list("topic_id"), tagIDs: list("tag_ids"),
+		entityTypes: r.QueryList("entity_type"), entityIDs: r.QueryList("entity_id"), topicIDs: r.QueryList("topic_id"), tagIDs: r.QueryList("tag_ids"),
 		partialName: strings.ToLower(r.Query("partial_name")),
 	}
 	for _, name := range []string{"snapshot", "eta"} {
 		if value := r.Query(name); value != "" && !strings.EqualFold(value, "false") {
 			return found, api.BadParameter(name, noSnapshots)
+		}
+	}
+	for _, name := range []string{"value_format", "has_errors"} {
+		if r.Query(name) != "" {
+			return found, api.BadParameter(name, "%s goes in the JSON body, not in the URL", name)
 		}
 	}
 	includeDeadLetters, err := r.QueryBool("include_dlq")
@@ -68,7 +67,7 @@ func readFilter(r *api.Request) (filter, error) {
 		return found, err
 	}
 	if text, isText := f.fields["entity_id"].(string); isText {
-		found.entityIDs = commaList([]string{text})
+		found.entityIDs = api.SplitList(text)
 	} else if ids, given := f.texts("entity_id"); given {
 		found.entityIDs = ids
 	}

@@ -42,13 +42,13 @@ func tagRoutes() []api.Route {
 }
 
 func listTags(r *api.Request) error {
-	body := tagSearchRequest{TagIDs: commaList(r.Gin.QueryArray("tag_ids"))}
+	body := tagSearchRequest{TagIDs: r.QueryList("tag_ids")}
 	if len(r.Body) > 0 {
 		if err := r.Decode(&body); err != nil {
 			return err
 		}
 	}
-	types, name := commaList(r.Gin.QueryArray("tag_type")), r.Query("tag_name")
+	types, name := r.QueryList("tag_type"), r.Query("tag_name")
 	reply := tagsReply{Tags: []tagReply{}}
 	for _, tag := range slices.AppendSeq(slices.Clone(domain.SystemTags), projections.List[domain.Tag](r.State, domain.KindTag, "")) {
 		if among(body.TagIDs, tag.ID) && among(types, tag.Types...) && (name == "" || name == tag.Name) {

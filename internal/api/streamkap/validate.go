@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"math"
 	"net/http"
 	"slices"
@@ -86,6 +87,16 @@ func (f *form) require(name string) bool {
 
 func (f *form) refuse(name, kind, message string, context map[string]any) {
 	f.issues = append(f.issues, issue{Loc: f.at(name), Msg: message, Type: kind, Input: f.fields[name], Ctx: context})
+}
+
+// misplaced refuses fields that Tarn knows by another name or place, since passing over them would do something else
+// than was meant. right says, for each, what to give instead. Other unknown fields are ignored, as the vendor's are.
+func (f *form) misplaced(right map[string]string) {
+	for _, name := range slices.Sorted(maps.Keys(f.fields)) {
+		if instead, known := right[name]; known && f.fields[name] != nil {
+			f.refuse(name, "extra_forbidden", fmt.Sprintf("%s is not read here; give %s", name, instead), nil)
+		}
+	}
 }
 
 // text reads a required string of 1 to longest characters.

@@ -67,7 +67,16 @@ var integerSettings = []struct {
 	{"max_message_bytes", "max.message.bytes", 1, math.MaxInt32},
 }
 
+var queryOnly = map[string]string{"cluster": "?cluster= in the URL", "dry_run": "?dry_run=true in the URL"}
+
 func readChange(f *form, partitionsField string) domain.TopicChange {
+	nearMisses := map[string]string{
+		"partitions": partitionsField, "num_partitions": partitionsField, "partition_count": partitionsField,
+		"partitions_count": partitionsField, "configs": "custom_configs",
+	}
+	delete(nearMisses, partitionsField)
+	f.misplaced(nearMisses)
+	f.misplaced(queryOnly)
 	partitions, _ := f.integer(partitionsField, 1, domain.MaxPartitions)
 	configs := f.settings("custom_configs")
 	set := func(field, config, value string) {
@@ -122,6 +131,9 @@ func (s *server) updateTopic(r *api.Request) error {
 	f, err := readForm(r)
 	if err != nil {
 		return err
+	}
+	if f.misplaced(queryOnly); len(f.issues) > 0 {
+		return f.issues.problem()
 	}
 	if f, err = f.object("payload"); err != nil {
 		return err

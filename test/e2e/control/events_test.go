@@ -82,10 +82,16 @@ func TestEventsResumeWithNoGapOrRepeatAndEqualTheirPages(t *testing.T) {
 	if !slices.Equal(streamed, want) || !slices.Equal(paged, want) {
 		t.Errorf("made %v, streamed %v, paged %v", want, streamed, paged)
 	}
-	tarn.Get("/tarn/v1/events?kind=topic&cluster=main&resource=before.1").Has("data.#", 3).Has("data.2.type", "tarn.topic.created.v1")
+	tarn.Get("/tarn/v1/events?kind=topic&cluster=main&resource=before.1").Has("data.#", 2).Has("data.1.type", "tarn.topic.created.v1")
 	tarn.Get("/tarn/v1/events?resource=*&cluster=main").Has("data.#", 0)
 	for _, bad := range []string{"kind=a.>", "type=topic-made", "after=999999", "after=x"} {
 		tarn.Get("/tarn/v1/events?" + bad).Want(400)
+	}
+	for _, route := range []string{"/tarn/v1/events", "/tarn/v1/jobs"} {
+		tarn.Get(route+"?kind=topic,topics").Want(400).Has("error.field", "kind").Mentions("topics").Mentions("virtual-cluster")
+		tarn.Get(route+"?kind=view,%20topic").Want(200).Has("data.0.id", tarn.Get(route+"?kind=topic").At("data.0.id"))
+		tarn.Get(route+"?kind=view").Want(200).Has("data.#", 0)
+		tarn.Get(route + "?cluster=nowhere").Want(404).Mentions("nowhere")
 	}
 }
 

@@ -60,6 +60,8 @@ func TestCreateTopicRefusals(t *testing.T) {
 		{`{"topic_name": "a", "retention_ms": 1e999999999}`, "[body retention_ms]", "int_parsing_size"},
 		{`{"topic_name": "a", "cleanup_policy": "compact,delete"}`, "[body cleanup_policy]", "enum"},
 		{`{"topic_name": "a", "retention_ms": 1, "custom_configs": {"retention.ms": "2"}}`, "[body retention_ms]", "value_error"},
+		{`{"topic_name": "a", "partitions": 6}`, "[body partitions]", "extra_forbidden"},
+		{`{"topic_name": "a", "cluster": "other"}`, "[body cluster]", "extra_forbidden"},
 		{`{"topic_name": "a", "tags": ["no-such-tag"]}`, "[body tags]", "value_error"},
 		{`{"topic_name": "a", "replication_factor": 3}`, "[body replication_factor]", "value_error"},
 		{`{"topic_name": "a", "custom_configs": {"property1": "x"}}`, "[body custom_configs]", "value_error"},

@@ -139,6 +139,13 @@ func TestDryRunAsksTheBrokerAndChangesNothing(t *testing.T) {
 	tarn.Do("PUT", "/topics/there?dry_run=true", payload(object{"partition_count": 5, "retention_ms": 1})).Want(200).Has("num_partitions", 5)
 	tarn.Do("PUT", "/topics/there?dry_run=true", payload(object{"custom_configs": object{"retention.ms": "abc"}})).Want(422)
 	tarn.Do("DELETE", "/topics/there?dry_run=true", nil).Want(200).Has("deleted", false)
+	for _, query := range []string{"dry-run=true", "dryrun=true", "DryRun=1", "validate_only=true", "dry_run", "dry_run=false&dry_run=true"} {
+		tarn.Do("DELETE", "/topics/there?"+query, nil).Want(422)
+	}
+	tarn.Do("POST", "/topics", object{"topic_name": "new", "dry_run": true}).Want(422).Mentions("?dry_run=true")
+	tarn.Do("PUT", "/topics/there", object{"payload": object{"partition_count": 5}, "dry_run": true}).Want(422).Mentions("?dry_run=true")
+	tarn.Do("PUT", "/topics/there", payload(object{"num_partitions": 5, "retention_ms": 1})).Want(422).Mentions("give partition_count")
+	tarn.Get("/topics/details?value_format=avro").Want(422).Mentions("JSON body")
 	tarn.Do("DELETE", "/kafka/v3/clusters/lkc-local/topics/there?dry_run=true", nil).Want(400)
 	tarn.Get("/topics/new").Want(404)
 	tarn.Get("/topics/there").Has("partition_count", 1).Has("custom_configs", "map[]")
