@@ -272,6 +272,16 @@ b      0.2              PII.Sensitive  Ours.
 	}
 }
 
+func TestCatalogCommandsFollowARenamedCluster(t *testing.T) {
+	s := start(t, tarntest.Options{Config: "clusters: [{name: first}]"})
+	s.run(0, "topic create orders")
+	s.run(0, "catalog update orders --description Ours.")
+	s.Flags.Config = s.file("clusters: [{name: second}]")
+	s.Restart()
+	s.expect(s.run(0, "catalog list --cluster second"), "orders", "Ours.")
+	s.expect(s.run(0, "catalog update orders --tag PII.Sensitive"), "Description: Ours.")
+}
+
 func TestEventsAreListedAndFollowed(t *testing.T) {
 	s := start(t, tarntest.Options{})
 	s.run(0, "topic create first")
