@@ -3,8 +3,11 @@ package events
 import (
 	"context"
 	"crypto/rand"
+	"encoding/json"
 	"errors"
+	"fmt"
 	"maps"
+	"slices"
 	"strconv"
 	"sync"
 
@@ -18,7 +21,23 @@ const (
 	maxBatch = 1000
 	// maxBatchedBytes keeps a batch small, and its headers from taking a message over the server's limit.
 	maxBatchedBytes = 16 << 10
+	batchIDHeader   = "Nats-Batch-Id"
 )
+
+// batchRefusals are the server's codes, besides a wrong sequence, for a batch of which it has stored nothing.
+// Others, such as a full account, can come after a part was stored.
+var batchRefusals = []jetstream.ErrorCode{
+	10054,        // a message is over the stream's limit
+	10158, 10201, // a message id is in use
+	10174, 10177, // the stream takes no batches, or none with these headers
+	10176,        // a part is missing
+	10199, 10210, // the batch is too long, or one too many
+}
+
+func storedNothing(err error) bool {
+	apiErr, ok := errors.AsType[*jetstream.APIError](err)
+	return ok && slices.Contains(batchRefusals, apiErr.ErrorCode) || IsWrongSequence(err) || errors.Is(err, nats.ErrMaxPayload)
+}
 
 // grouper sends the appends that arrive while others are under way together, and many of them as one atomic
 // batch. A stream with one replica syncs each lone message, but a batch as a whole. Raft groups syncs by itself.
@@ -93,8 +112,8 @@ func (g *grouper) take() (calls []*queued) {
 func (g *grouper) send(calls []*queued) {
 	if len(calls) >= minBatch {
 		last, err := g.commit(calls)
-		// A refused batch has stored nothing, and does not say whose fault that is.
-		if _, refused := errors.AsType[*jetstream.APIError](err); !refused {
+		// A refusal does not say whose fault it is. After any other error, a message sent again could conflict with itself.
+		if !storedNothing(err) {
 			for i, call := range calls {
 				call.sequence, call.err = last-uint64(len(calls)-1-i), err
 				close(call.done)
@@ -112,13 +131,13 @@ func (g *grouper) send(calls []*queued) {
 	sends.Wait()
 }
 
-// commit stores all the messages or none, and returns the sequence of the last.
+// commit stores the messages side by side, and returns the sequence of the last.
 func (g *grouper) commit(calls []*queued) (uint64, error) {
 	id := rand.Text()
 	part := func(i int) *nats.Msg {
 		msg := *calls[i].msg
 		msg.Header = maps.Clone(msg.Header)
-		msg.Header.Set("Nats-Batch-Id", id)
+		msg.Header.Set(batchIDHeader, id)
 		msg.Header.Set("Nats-Batch-Sequence", strconv.Itoa(i+1))
 		return &msg
 	}
@@ -131,5 +150,21 @@ func (g *grouper) commit(calls []*queued) (uint64, error) {
 	last.Header.Set("Nats-Batch-Commit", "1")
 	ctx, cancel := context.WithTimeout(context.Background(), requestTimeout)
 	defer cancel()
-	return publish(ctx, g.js, last)
+	// The client's own acknowledgement lacks the count.
+	reply, err := g.js.Conn().RequestMsgWithContext(ctx, last)
+	if err != nil {
+		return 0, err
+	}
+	var ack struct {
+		Error    *jetstream.APIError `json:"error"`
+		Sequence uint64              `json:"seq"`
+		Count    int                 `json:"count"`
+	}
+	switch err := json.Unmarshal(reply.Data, &ack); {
+	case err == nil && ack.Error != nil:
+		return 0, ack.Error
+	case err != nil || ack.Count != len(calls):
+		return 0, fmt.Errorf("NATS answered a batch of %d messages with %q", len(calls), reply.Data)
+	}
+	return ack.Sequence, nil
 }

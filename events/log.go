@@ -23,17 +23,24 @@ var (
 	ErrUnavailable = errors.New("the log is unavailable")
 )
 
+// ErrOldServer means that NATS would ignore the condition that each append carries.
+var ErrOldServer = errors.New("NATS 2.11 or later is needed")
+
 const requestTimeout = 5 * time.Second
 
 // Log appends to the stream.
 type Log struct {
-	js jetstream.JetStream
+	js     jetstream.JetStream
+	stream jetstream.Stream
 	// bursts is nil unless the stream has one replica, and takes atomic batches.
 	bursts *grouper
 }
 
 // OpenLog makes the stream if it is missing.
 func OpenLog(ctx context.Context, js jetstream.JetStream, replicas int) (*Log, error) {
+	if err := checkVersion(js.Conn().ConnectedServerVersion()); err != nil {
+		return nil, err
+	}
 	err := EnsureStream(ctx, js, jetstream.StreamConfig{
 		Name:               StreamName,
 		Description:        "Tarn's commands and events. Never trim it.",
@@ -50,11 +57,20 @@ func OpenLog(ctx context.Context, js jetstream.JetStream, replicas int) (*Log, e
 	if err != nil {
 		return nil, fmt.Errorf("open stream %s: %w", StreamName, err)
 	}
-	log := &Log{js: js}
+	log := &Log{js: js, stream: stream}
 	if config := stream.CachedInfo().Config; config.Replicas == 1 && config.AllowAtomicPublish {
 		log.bursts = &grouper{js: js}
 	}
 	return log, nil
+}
+
+// checkVersion refuses a server that checks an append against its own subject alone, and not the resource's other one.
+func checkVersion(version string) error {
+	var major, minor int
+	if _, err := fmt.Sscanf(version, "%d.%d", &major, &minor); err == nil && major == 2 && minor < 11 {
+		return fmt.Errorf("%w, and this server is %s", ErrOldServer, version)
+	}
+	return nil
 }
 
 // EnsureStream makes a stream if it is missing, and leaves one that exists as its operator has it.

@@ -1,7 +1,9 @@
 package events
 
 import (
+	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"iter"
 	"time"
@@ -26,15 +28,43 @@ func Subscribe(ctx context.Context, js jetstream.JetStream, after uint64, subjec
 	if len(subjects) == 0 {
 		subjects = []string{AllEvents}
 	}
-	return read(ctx, js, after, subjects)
+	return read(ctx, js, after, subjects, func(jetstream.Msg, *jetstream.MsgMetadata) error { return nil })
 }
 
-// Replay yields every command and event after this sequence, as Subscribe does.
+// Replay yields every command and event after this sequence, as Subscribe does, but none that NATS has yet to sync.
 func (l *Log) Replay(ctx context.Context, after uint64) iter.Seq2[*Message, error] {
-	return read(ctx, l.js, after, nil)
+	var synced string
+	return read(ctx, l.js, after, nil, func(msg jetstream.Msg, meta *jetstream.MsgMetadata) error {
+		// The server delivers a batch while it writes it, and stores nothing after it until it is synced.
+		if meta.NumPending >= maxBatch {
+			return nil
+		}
+		if batch := msg.Headers().Get(batchIDHeader); batch != "" && batch != synced {
+			if err := l.awaitSync(ctx, meta.Sequence.Stream, msg.Data()); err != nil {
+				return fmt.Errorf("%w: confirm message %d: %w", ErrUnavailable, meta.Sequence.Stream, err)
+			}
+			synced = batch
+		}
+		return nil
+	})
 }
 
-func read(ctx context.Context, js jetstream.JetStream, after uint64, subjects []string) iter.Seq2[*Message, error] {
+// awaitSync asks for a delivered message again, which the server answers only between batches.
+// A projection that had folded what a power cut then took would pass over the next messages with those sequences.
+func (l *Log) awaitSync(ctx context.Context, sequence uint64, delivered []byte) error {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	stored, err := l.stream.GetMsg(ctx, sequence)
+	if err == nil && !bytes.Equal(stored.Data, delivered) {
+		return errors.New("another has taken its place")
+	}
+	return err
+}
+
+// read yields each message once confirm has passed it.
+func read(ctx context.Context, js jetstream.JetStream, after uint64, subjects []string,
+	confirm func(jetstream.Msg, *jetstream.MsgMetadata) error,
+) iter.Seq2[*Message, error] {
 	config := jetstream.OrderedConsumerConfig{
 		FilterSubjects: subjects, DeliverPolicy: jetstream.DeliverByStartSequencePolicy, OptStartSeq: after + 1,
 	}
@@ -43,6 +73,12 @@ func read(ctx context.Context, js jetstream.JetStream, after uint64, subjects []
 			// A start beyond the end of the stream is moved back to its end.
 			if meta.Sequence.Stream <= after {
 				return true
+			}
+			if err := confirm(msg, meta); err != nil {
+				if ctx.Err() == nil {
+					yield(nil, err)
+				}
+				return false
 			}
 			message, err := Decode(meta.Sequence.Stream, msg.Data())
 			return yield(message, err) && err == nil

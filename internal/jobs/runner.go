@@ -137,7 +137,11 @@ func (r *Runner) finish(ctx context.Context, sequence uint64) error {
 	if err != nil {
 		return err
 	}
-	target := state.JobAt(sequence).Target
+	job := state.JobAt(sequence)
+	if job == nil { // a power cut took the delivered command before it was synced
+		return nil
+	}
+	target := job.Target
 	for ctx.Err() == nil {
 		state, changed := r.projection.WatchResource(target)
 		if state.JobAt(sequence).State.Final() {

@@ -48,8 +48,8 @@ func (c *Core) connect(ctx context.Context) error {
 		err := c.openStreams(ctx)
 		refusal, _ := errors.AsType[*jetstream.APIError](err)
 		switch {
-		case err == nil:
-			return nil
+		case err == nil || errors.Is(err, events.ErrOldServer):
+			return err
 		case conn.IsClosed():
 			return fmt.Errorf("NATS refuses the credentials in --nats-url or --nats-creds: %w", conn.LastError())
 		case refusal != nil && refusal.ErrorCode == errNotClustered:
