@@ -52,7 +52,7 @@ type Job struct {
 	Fingerprint string
 
 	State    JobState
-	Worker   string // who holds the claim
+	Worker   string // who holds the claim, until the job ends
 	Claim    uint64 // the log sequence of that claim
 	Attempts int
 	Failures []FailedAttempt
@@ -80,7 +80,7 @@ func (j *Job) Advance(event Event, progress JobProgress, stamp Stamp) *Job {
 	case progress.State == JobRetrying:
 		next.Failures = append(slices.Clip(j.Failures), FailedAttempt{progress.Attempt, stamp.Time, progress.Error})
 	case progress.State.Final():
-		next.Command, next.Contest, next.Outcome = nil, nil, event
+		next.Worker, next.Command, next.Contest, next.Outcome = "", nil, nil, event
 	}
 	return &next
 }

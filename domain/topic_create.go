@@ -28,8 +28,9 @@ func (c CreateTopic) Admit(state State) error {
 // Apply implements Change.
 func (c CreateTopic) Apply(current Resource, stamp Stamp) Resource {
 	replaced, _ := current.(*Topic)
+	// The command's own names would keep all of it in memory.
 	return &Topic{
-		Cluster: c.Cluster, Name: c.Name, Managed: true, Spec: c.Spec, Tags: c.Tags,
+		Cluster: stamp.Resource.Cluster, Name: stamp.Resource.Name, Managed: true, Spec: c.Spec, Tags: c.Tags,
 		Provisioning: true, Replaced: replaced, CreatedAt: stamp.Time, UpdatedAt: stamp.Time,
 	}
 }

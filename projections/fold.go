@@ -24,7 +24,7 @@ func (s *State) fold(m *events.Message) error {
 		*next = *old
 	}
 	if opened != nil {
-		next.scope, next.openJobs = new(opened.Scope), append(slices.Clip(next.openJobs), m.Sequence)
+		next.lastJob, next.openJobs = opened.Sequence, append(slices.Clip(next.openJobs), m.Sequence)
 	} else if job := s.jobOf(m, next.openJobs); job != nil {
 		job = job.Advance(m.Change, m.Progress, stamp)
 		s.jobs.ReplaceOrInsert(jobAt{job.Sequence, job})
@@ -61,7 +61,7 @@ func without(sequences []uint64, ended uint64) []uint64 {
 
 func (s *State) openJob(m *events.Message, command domain.Command) *domain.Job {
 	job := &domain.Job{
-		ID: m.ID, Sequence: m.Sequence, Type: command.Type(), Target: m.Resource, Scope: detached(command.Scope()), Actor: m.Actor,
+		ID: m.ID, Sequence: m.Sequence, Type: command.Type(), Target: m.Resource, Scope: detached(command.Scope(), m.Resource), Actor: m.Actor,
 		CreatedAt: m.Time, UpdatedAt: m.Time, Fingerprint: m.Fingerprint, State: domain.JobQueued, Command: command,
 	}
 	// The verdict changes no resource here. A worker acts on it, by an event.
@@ -74,11 +74,13 @@ func (s *State) openJob(m *events.Message, command domain.Command) *domain.Job {
 	return job
 }
 
-// detached copies a scope's names. A job stays for good, and they would keep its whole command in memory.
-func detached(scope domain.Scope) domain.Scope {
+// detached gives a scope its target's names, or copies. A job stays for good, and its own would keep its whole command in memory.
+func detached(scope domain.Scope, target domain.Ref) domain.Scope {
 	scope.Topics = slices.Clone(scope.Topics)
 	for i, topic := range scope.Topics {
-		scope.Topics[i] = domain.TopicName{Cluster: strings.Clone(topic.Cluster), Name: strings.Clone(topic.Name)}
+		if scope.Topics[i] = (domain.TopicName{Cluster: target.Cluster, Name: target.Name}); scope.Topics[i] != topic {
+			scope.Topics[i] = domain.TopicName{Cluster: strings.Clone(topic.Cluster), Name: strings.Clone(topic.Name)}
+		}
 	}
 	return scope
 }

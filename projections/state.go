@@ -11,7 +11,8 @@ import (
 	"tarn/domain"
 )
 
-const treeDegree = 16
+// treeDegree lets a node's slice, which doubles as it grows, end at just the size of a full node.
+const treeDegree = 32
 
 // State is every resource and job at one position of the log. It never
 // changes, so any number of goroutines read it without locks.
@@ -30,8 +31,8 @@ type entry struct {
 	ref      domain.Ref
 	sequence uint64
 	resource domain.Resource
-	scope    *domain.Scope // of the last command
-	openJobs []uint64      // their sequences, oldest first
+	lastJob  uint64   // its sequence
+	openJobs []uint64 // their sequences, oldest first
 }
 
 type indexed struct {
@@ -101,8 +102,8 @@ func (s *State) LastSequence(ref domain.Ref) uint64 { return s.entry(ref).sequen
 
 // LastScope is the scope of a resource's last command, if it has had one.
 func (s *State) LastScope(ref domain.Ref) (domain.Scope, bool) {
-	if scope := s.entry(ref).scope; scope != nil {
-		return *scope, true
+	if job := s.JobAt(s.entry(ref).lastJob); job != nil {
+		return job.Scope, true
 	}
 	return domain.Scope{}, false
 }

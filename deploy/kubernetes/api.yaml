@@ -18,6 +18,9 @@ spec:
           envFrom:
             - configMapRef: {name: tarn-settings}
             - secretRef: {name: tarn}
+          env:
+            # Nine tenths of the limit below. Without it, Go lets the heap grow to twice what is in use.
+            - {name: GOMEMLIMIT, value: 920MiB}
           ports:
             - {name: http, containerPort: 8080}
           livenessProbe:

@@ -2,6 +2,7 @@ package operations_test
 
 import (
 	"fmt"
+	"io"
 	"net/http"
 	"os"
 	"os/exec"
@@ -27,6 +28,7 @@ func BenchmarkReplay(b *testing.B) {
 	if output, err := exec.CommandContext(b.Context(), "go", "build", "-o", bin, "tarn/cmd/api", "tarn/test/chaos/natsnode").CombinedOutput(); err != nil {
 		b.Fatalf("%v: %s", err, output)
 	}
+	var resident float64 // of the last API
 	timer := func(size int) func() time.Duration {
 		natsURL := startNATSProcess(b, filepath.Join(bin, "natsnode"))
 		lastJob := fillLog(b, natsURL, size)
@@ -44,6 +46,7 @@ func BenchmarkReplay(b *testing.B) {
 			if got := status("http://" + tarntest.AdminKey + "@" + addr + "/tarn/v1/jobs/" + lastJob); got != http.StatusOK {
 				b.Fatalf("the log's last job answers %d", got)
 			}
+			resident = residentBytes("http://" + tarntest.AdminKey + "@" + addr + "/metrics")
 			return elapsed
 		}
 	}
@@ -55,6 +58,15 @@ func BenchmarkReplay(b *testing.B) {
 	b.ReportMetric(small.Seconds()/float64(b.N), "s-100k")
 	b.ReportMetric(large.Seconds()/float64(b.N), "s-1M")
 	b.ReportMetric(large.Seconds()/small.Seconds(), "1M/100k")
+	b.ReportMetric(resident/1e6, "MB-1M")
+}
+
+func residentBytes(url string) (bytes float64) {
+	response := must(http.Get(url))
+	defer response.Body.Close()
+	_, value, _ := strings.Cut(string(must(io.ReadAll(response.Body))), "\nprocess_resident_memory_bytes ")
+	must(fmt.Sscan(value, &bytes))
+	return bytes
 }
 
 // status is 0 when nothing answers.
