@@ -30,6 +30,8 @@ type Options struct {
 	SplitIncompatible bool
 	// Debezium takes each value for a change event, and the row from its `after`.
 	Debezium bool
+	// Keyed keeps records with no key out of runs, so that the caller meets them one by one.
+	Keyed bool
 	// MayRetype says whether an integer column may be replaced by a double. Nil means never: a fraction
 	// in plain JSON is then rescued, and a schema that declares one is incompatible.
 	MayRetype func(fieldID int) bool
@@ -66,6 +68,9 @@ type Decoder struct {
 	columns  []*column.Vector
 	metadata [metadataColumns]*column.Vector
 	envelope []*column.Vector
+
+	// pause counts the records to go before a run is tried again.
+	pause, nextPause int
 
 	row, keyRow cell.Row
 	change      Change

@@ -50,6 +50,10 @@ func (d *Decoder) appendKey(ctx context.Context, rec *record.Record, slot int, c
 		program := b.program
 		if d.change.Op == Put {
 			program = b.beside.program(d.columns, slot)
+			// Within a run, writing to a value's column would drop the rows that follow.
+			if len(b.beside.nulls) > 0 && slot < d.batch.Rows()-1 {
+				return errGuessedWrong
+			}
 		}
 		d.keyRow.Reset(len(from.payload))
 		if err = program.Decode(&d.keyRow, from.payload, d.columns, slot); err != nil {

@@ -85,6 +85,13 @@ func Metadata(schema column.Schema) MetadataIDs {
 
 var createTime, logAppendTime = []byte("CREATE_TIME"), []byte("LOG_APPEND_TIME")
 
+func timestampType(rec *record.Record) []byte {
+	if rec.LogAppendTime {
+		return logAppendTime
+	}
+	return createTime
+}
+
 // appendMetadata fills the metadata columns, once the value has been decoded.
 func (d *Decoder) appendMetadata(rec *record.Record, slot int) {
 	next := func(role int) *column.Vector {
@@ -102,11 +109,7 @@ func (d *Decoder) appendMetadata(rec *record.Record, slot int) {
 	case rec.Timestamp >= 0:
 		next(timestampColumn).AppendInt(rec.Timestamp * 1000)
 	}
-	if rec.LogAppendTime {
-		next(timestampTypeColumn).AppendBytes(logAppendTime)
-	} else {
-		next(timestampTypeColumn).AppendBytes(createTime)
-	}
+	next(timestampTypeColumn).AppendBytes(timestampType(rec))
 	if len(rec.Headers) == 0 {
 		next(headersColumn).EndList()
 	} else {

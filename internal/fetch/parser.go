@@ -114,6 +114,9 @@ func (p *parser) parseRecords(d *delivery, b batch, data []byte, count int) erro
 		offset := base + in.varint()
 		key := in.bytes()
 		value := in.bytes()
+		if value != nil {
+			value = data[in.at-len(value) : in.at]
+		}
 		var headers []record.Header
 		if n := in.varint(); n != 0 {
 			headers = p.parseHeaders(&in, n)

@@ -19,6 +19,7 @@ func (a *attempt) newDecoder() *decode.Decoder {
 		Registry:          a.Cluster.Schemas,
 		SplitIncompatible: a.Table.Spec.OnIncompatible == domain.NewColumnOnIncompatible,
 		Debezium:          a.Table.Layout.Envelope == domain.Debezium,
+		Keyed:             a.head.Upsert,
 		MayRetype:         func(fieldID int) bool { return !a.inexact[fieldID] },
 	}
 	if pinned := a.Table.Spec.PinnedSchema; pinned != nil {
@@ -44,12 +45,12 @@ func (a *attempt) apply(ctx context.Context, chunk fetch.Chunk) error {
 	}
 	a.beginPartition(chunk.Partition)
 	a.noteLeaderEpoch(chunk.Partition, chunk.LeaderEpoch)
-	for i := range chunk.Records {
-		if err := a.appendRecord(ctx, &chunk.Records[i]); err != nil {
-			if err = a.retryRecord(ctx, chunk.Records[i:], err); err != nil {
-				return err
-			}
+	for records := chunk.Records; len(records) > 0; {
+		taken, err := a.appendSome(ctx, records)
+		if err != nil {
+			return err
 		}
+		records = records[taken:]
 	}
 	a.reach(chunk.Partition, chunk.To)
 	return a.passOn(ctx)
@@ -80,6 +81,20 @@ func (a *attempt) passOn(ctx context.Context) error {
 type undecodedError struct{ error }
 
 func (e undecodedError) Unwrap() error { return e.error }
+
+// appendSome takes a run of the records if the decoder will, or else the first.
+func (a *attempt) appendSome(ctx context.Context, records []record.Record) (taken int, err error) {
+	if taken = a.decoder.AppendRun(ctx, a.draft.out.rows(), records); taken == 0 {
+		if err = a.appendRecord(ctx, &records[0]); err != nil {
+			err = a.retryRecord(ctx, records, err)
+		}
+		return 1, err
+	}
+	for i := 0; a.head.Upsert && i < taken && err == nil; i++ {
+		err = a.replace(&records[i], records[i].Offset, nil)
+	}
+	return taken, err
+}
 
 func (a *attempt) appendRecord(ctx context.Context, r *record.Record) error {
 	if a.head.Upsert {

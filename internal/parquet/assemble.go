@@ -100,7 +100,7 @@ func childSlots(v *column.Vector) int {
 func (a *assembler) appendValid(valid []byte) []byte {
 	c, f := a.cursor, a.stored
 	if c.allPresent && c.field.rep == f.rep {
-		return appendRun(valid, 1, len(c.def))
+		return column.AppendRun(valid, 1, len(c.def))
 	}
 	valid, out := extend(valid, len(c.def))
 	slots, nested := 0, c.field.rep > f.rep

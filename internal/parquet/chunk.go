@@ -16,9 +16,11 @@ const (
 	// maxIndexedBytes bounds what a page of indexes to long strings would grow to if it had to go plain.
 	maxIndexedBytes = 4 << 20
 
-	// A dictionary is judged on this many values, and kept if they repeat enough.
-	dictionaryTrial    = 8192
+	// A dictionary is kept if its first page's values repeat enough. Where they
+	// hardly do in the first dictionaryTrial, it would overflow, and is dropped sooner.
 	maxDistinctPercent = 80
+	dictionaryTrial    = 8192
+	maxTrialPercent    = 94
 	// dictionaryRest is how many row groups a column stays plain after its dictionary failed.
 	dictionaryRest = 7
 )
@@ -36,11 +38,11 @@ type chunk struct {
 	rest    int // row groups to go before a dictionary is tried again
 
 	// The open page.
-	entries  int
-	def, rep []byte
-	plain    []byte
-	indexes  []uint16
-	stride   int // the size that all values in plain share, or -1
+	entries      int
+	def, rep     levelBuffer
+	plain, spare []byte
+	indexes      []uint16
+	stride       int // the size that all values in plain share, or -1
 
 	dictionary dictionary
 	pages      [][]byte
@@ -49,7 +51,7 @@ type chunk struct {
 
 // chunkState is what a chunk knows of the open row group.
 type chunkState struct {
-	indexing, judged         bool
+	indexing                 bool
 	indexedPages, plainPages int
 	dictionarySize           int
 	compressed, uncompressed int
@@ -86,7 +88,7 @@ func (c *chunk) write(in levels, source *column.Vector, first, count int) {
 		c.writeNumbers(source.Numbers[first : first+count])
 	}
 	if c.group.indexing && len(c.indexes) >= dictionaryTrial {
-		c.judgeDictionary()
+		c.judgeDictionary(maxTrialPercent)
 	}
 	if len(c.plain) >= c.packing.pageBytes() || len(c.indexes) >= pageIndexes || c.indexedBytes() >= maxIndexedBytes || c.entries >= pageEntries {
 		c.cutPage()
@@ -98,30 +100,10 @@ func (c *chunk) indexedBytes() int64 { return c.group.stringBytes - c.group.cutS
 func (c *chunk) writeLevels(in levels) {
 	c.entries += in.count
 	c.group.entries += int64(in.count)
-	c.rep = append(c.rep, in.rep...)
-	present := byte(c.leaf.def)
-	if in.def == nil {
-		c.def = appendRun(c.def, present, in.count)
-		return
+	if c.leaf.rep > 0 {
+		c.rep.add(in.rep, in.count, byte(c.leaf.rep))
 	}
-	var def []byte
-	c.def, def = extend(c.def, in.count)
-	resolveLive(def, in.def, present)
-}
-
-// resolveLive copies levels, giving the live ones the level of a present value.
-func resolveLive(dst, src []byte, present byte) {
-	const lowBits = 0x0101010101010101
-	if present < 128 {
-		// Only live has its top bit set, so eight are resolved at once.
-		for ; len(src) >= 8 && len(dst) >= 8; src, dst = src[8:], dst[8:] {
-			word := binary.LittleEndian.Uint64(src)
-			binary.LittleEndian.PutUint64(dst, word-(word>>7&lowBits)*uint64(live-present))
-		}
-	}
-	for i, level := range src {
-		dst[i] = min(level, present)
-	}
+	c.def.add(in.def, in.count, byte(c.leaf.def))
 }
 
 func (c *chunk) writeNumbers(numbers []int64) {
@@ -178,12 +160,11 @@ func (c *chunk) writeDecimals(data []byte) {
 }
 
 // judgeDictionary decides, before the first page is cut, whether the dictionary is worth its cost.
-func (c *chunk) judgeDictionary() {
-	if c.group.judged {
+func (c *chunk) judgeDictionary(distinctPercent int) {
+	if c.group.indexedPages > 0 {
 		return
 	}
-	c.group.judged = true
-	if len(c.indexes) == 0 || 100*c.dictionary.entries() > maxDistinctPercent*len(c.indexes) {
+	if len(c.indexes) == 0 || 100*c.dictionary.entries() > distinctPercent*len(c.indexes) {
 		if len(c.indexes) >= dictionaryTrial {
 			c.rest = dictionaryRest
 		}
@@ -260,22 +241,23 @@ func (c *chunk) reset() {
 }
 
 func (c *chunk) release() {
-	c.def, c.rep, c.plain, c.indexes, c.decimals, c.dictionary = nil, nil, nil, nil, nil, dictionary{}
+	c.def, c.rep, c.dictionary = levelBuffer{}, levelBuffer{}, dictionary{}
+	c.plain, c.spare, c.indexes, c.decimals = nil, nil, nil, nil
 }
 
 func (c *chunk) openBytes() int {
-	return len(c.def) + len(c.rep) + len(c.plain) + 2*len(c.indexes) + c.dictionary.valueBytes()
+	return len(c.def.spelled) + len(c.rep.spelled) + len(c.plain) + 2*len(c.indexes) + c.dictionary.valueBytes()
 }
 
 func (c *chunk) usedBytes() int { return c.group.compressed + c.openBytes() }
 
 func (c *chunk) heldBytes() int {
-	return c.group.compressed + cap(c.def) + cap(c.rep) + cap(c.plain) + 2*cap(c.indexes) + c.dictionary.heldBytes()
+	return c.group.compressed + cap(c.def.spelled) + cap(c.rep.spelled) + cap(c.plain) + cap(c.spare) + 2*cap(c.indexes) + c.dictionary.heldBytes()
 }
 
 func (c *chunk) estimatedBytes() int {
 	const typicalRatio = 3
-	return c.group.compressed + (c.openBytes()-len(c.def))/typicalRatio
+	return c.group.compressed + (c.openBytes()-len(c.def.spelled))/typicalRatio
 }
 
 func (c *chunk) decodedBytes() int64 {

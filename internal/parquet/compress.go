@@ -25,10 +25,11 @@ const (
 
 // costs models each method's time, in nanoseconds of one machine, by the bytes that go in and come out.
 var costs = [zstdframe.Methods]struct{ in, out float64 }{
-	zstdframe.Stored:   {in: 0.1},
-	zstdframe.Huffman:  {in: 1.5},
-	zstdframe.Quick:    {in: 0.6, out: 11},
-	zstdframe.Thorough: {in: 0.5, out: 18},
+	zstdframe.Stored:     {in: 0.1},
+	zstdframe.Huffman:    {in: 1},
+	zstdframe.WordStarts: {in: 0.7, out: 4},
+	zstdframe.WordEnds:   {in: 0.7, out: 4},
+	zstdframe.Thorough:   {in: 0.5, out: 20},
 }
 
 // compressor is the working memory for one page. Writers share them, so an open writer costs none.
@@ -53,7 +54,7 @@ type plan struct {
 
 // usualPlan is for a page that no trial speaks for.
 func usualPlan(page zstdframe.Page) plan {
-	if len(page.Body) < tinyPage {
+	if page.Size() < tinyPage {
 		return plan{method: zstdframe.Stored}
 	}
 	return plan{method: zstdframe.Thorough}
@@ -92,7 +93,7 @@ func (p *packing) pageBytes() int {
 }
 
 func (p *packing) trialIsDue(page zstdframe.Page) bool {
-	return p.untilTrial == 0 && len(page.Body) >= smallPage
+	return p.untilTrial == 0 && page.Size() >= smallPage
 }
 
 // loss is what a method adds to a page, as a share of it. What one saves is kept, not spent on other columns.
@@ -104,11 +105,11 @@ func (p *packing) allowance() float64 { return sizeAllowance * p.shares[zstdfram
 
 // plan decides on a page for which no trial is due, and charges the budget.
 func (p *packing) plan(page zstdframe.Page) plan {
-	if len(page.Body) < smallPage {
+	if page.Size() < smallPage {
 		return usualPlan(page)
 	}
 	p.untilTrial--
-	size := float64(len(page.Body))
+	size := float64(page.Size())
 	p.budget.spare += p.allowance() * size
 	best := zstdframe.Thorough
 	for method := range zstdframe.Thorough {
@@ -133,14 +134,14 @@ func (p *packing) score(method zstdframe.Method) float64 {
 func (p *packing) try(z *compressor, page zstdframe.Page) []byte {
 	p.gap = min(max(firstTrialGap, 2*p.gap), maxTrialGap)
 	p.untilTrial = p.gap
-	size := float64(len(page.Body))
+	size := float64(page.Size())
 	z.frame = z.encoder.Append(z.frame[:0], page, zstdframe.Thorough)
 	p.shares[zstdframe.Thorough] = float64(len(z.frame)) / size
 	p.budget.spare += p.allowance() * size
 	for method := range zstdframe.Thorough {
-		if method == zstdframe.Quick && p.loss(zstdframe.Huffman) <= p.allowance() {
+		if method == zstdframe.WordEnds && page.LittleEndian || method > zstdframe.Huffman && p.loss(zstdframe.Huffman) <= p.allowance() {
 			p.shares[method] = 1
-			break
+			continue
 		}
 		z.spare = z.encoder.Append(z.spare[:0], page, method)
 		if p.shares[method] = float64(len(z.spare)) / size; len(z.spare) < len(z.frame) {

@@ -11,7 +11,7 @@ import (
 
 func pageOf(next func() uint64) (p zstdframe.Page) {
 	for range 1000 {
-		p.Body = binary.LittleEndian.AppendUint64(p.Body, next())
+		p.Values = binary.LittleEndian.AppendUint64(p.Values, next())
 	}
 	return p
 }
@@ -39,10 +39,10 @@ func TestEachColumnGetsTheMethodThatSuitsIt(t *testing.T) {
 	}
 	word := func() uint64 { return words[random.IntN(len(words))] }
 	columns := [zstdframe.Methods]func() uint64{
-		zstdframe.Stored:   random.Uint64,
-		zstdframe.Huffman:  func() uint64 { return random.Uint64() & 0x0F0F0F0F0F0F0F0F },
-		zstdframe.Quick:    word,
-		zstdframe.Thorough: func() uint64 { return word()>>16 | random.Uint64()<<48 },
+		zstdframe.Stored:     random.Uint64,
+		zstdframe.Huffman:    func() uint64 { return random.Uint64() & 0x0F0F0F0F0F0F0F0F },
+		zstdframe.WordStarts: word,
+		zstdframe.Thorough:   func() uint64 { return word()>>16 | random.Uint64()<<48 },
 	}
 	z, budget := getCompressor(), &sizeBudget{}
 	packings := slices.Repeat([]packing{{budget: budget}}, len(columns))

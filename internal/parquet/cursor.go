@@ -192,7 +192,7 @@ func (c *cursor) openPage(p storedPage) (err error) {
 
 func (c *cursor) decodeLevels(highest byte, count int) (err error) {
 	if highest == 0 {
-		c.levels = appendRun(c.levels, 0, count)
+		c.levels = column.AppendRun(c.levels, 0, count)
 		return nil
 	}
 	encoded, rest, ok := cutPrefixed(c.plain)

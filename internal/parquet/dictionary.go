@@ -9,6 +9,8 @@ import (
 	"math/rand/v2"
 	"slices"
 	"sync"
+
+	"tarn/internal/column"
 )
 
 const (
@@ -117,7 +119,7 @@ func (d *dictionary) place(hash, index int) {
 // indexNumbers appends the index of each number. It stops short when the dictionary is full.
 func (d *dictionary) indexNumbers(indexes []uint16, numbers []int64) []uint16 {
 	if len(d.numbers) == 1 && allEqual(numbers, d.numbers[0]) {
-		return appendRun(indexes, 0, len(numbers))
+		return column.AppendRun(indexes, 0, len(numbers))
 	}
 	d.makeRoom()
 	start := len(indexes)
@@ -157,7 +159,7 @@ func allEqual(numbers []int64, value int64) bool {
 func (d *dictionary) indexStrings(indexes []uint16, data []byte, offsets []int32) []uint16 {
 	count := len(offsets) - 1
 	if len(d.keys) == 1 && uniformLength(offsets) == len(d.data) && repeats(data[offsets[0]:offsets[count]], d.data) {
-		return appendRun(indexes, 0, count)
+		return column.AppendRun(indexes, 0, count)
 	}
 	d.makeRoom()
 	start := len(indexes)

@@ -1,9 +1,7 @@
 package parquet
 
 import (
-	"encoding/binary"
 	"hash/crc32"
-	"math/bits"
 	"slices"
 )
 
@@ -13,21 +11,21 @@ func (c *chunk) cutPage() {
 		return
 	}
 	if c.group.indexing {
-		c.judgeDictionary()
+		c.judgeDictionary(maxDistinctPercent)
 	}
 	p := newQueuedPage(c, pageData, c.entries)
-	p.Body = appendLevels(appendLevels(p.Body, c.rep, c.leaf.rep), c.def, c.leaf.def)
-	p.ValuesAt = len(p.Body)
+	p.Head = c.def.appendTo(c.rep.appendTo(p.Head, c.leaf.rep), c.leaf.def)
 	switch {
 	case c.group.indexing:
 		width := c.dictionary.indexWidth()
-		p.Body, p.encoding = appendHybrid(append(p.Body, byte(width)), c.indexes, width), encodingDictionary
+		p.Values, p.encoding = appendHybrid(append(p.Values, byte(width)), c.indexes, width), encodingDictionary
 		c.group.indexedPages++
 	case c.kind == typeBoolean:
-		p.Body = appendPacked(p.Body, c.plain, 1)
+		p.Values = appendPacked(p.Values, c.plain, 1)
 		c.group.plainPages++
 	default:
-		p.Body = append(p.Body, c.plain...)
+		p.own, p.Values = p.Values, c.plain
+		p.lent, c.plain, c.spare = true, c.spare, nil
 		p.Stride, p.LittleEndian = c.stride, c.kind != typeBytes && c.kind != typeFixed
 		c.group.plainPages++
 	}
@@ -39,7 +37,9 @@ func (c *chunk) cutPage() {
 		p.plan = c.packing.plan(p.Page)
 	}
 	c.queue.add(p)
-	c.entries, c.def, c.rep, c.plain, c.indexes = 0, c.def[:0], c.rep[:0], c.plain[:0], c.indexes[:0]
+	c.def.reset()
+	c.rep.reset()
+	c.entries, c.plain, c.indexes = 0, c.plain[:0], c.indexes[:0]
 	c.group.cutStringBytes = c.group.stringBytes
 }
 
@@ -47,9 +47,9 @@ func (c *chunk) cutDictionaryPage() {
 	d := &c.dictionary
 	p := newQueuedPage(c, pageDictionary, d.entries())
 	if c.kind == typeBytes {
-		p.Body = appendPlainStrings(p.Body, d.data, d.offsets)
+		p.Values = appendPlainStrings(p.Values, d.data, d.offsets)
 	} else {
-		p.Body = appendPlainNumbers(p.Body, d.numbers, c.kind)
+		p.Values = appendPlainNumbers(p.Values, d.numbers, c.kind)
 	}
 	p.plan = usualPlan(p.Page)
 	c.queue.add(p)
@@ -58,7 +58,11 @@ func (c *chunk) cutDictionaryPage() {
 // keep adds a compressed page to the chunk.
 func (c *chunk) keep(p *queuedPage) {
 	c.group.compressed += len(p.framed)
-	c.group.uncompressed += p.headerSize + len(p.Body)
+	c.group.uncompressed += p.headerSize + p.Size()
+	if p.lent {
+		c.takeBack(p.Values[:0])
+		p.Values = p.own
+	}
 	if p.drifted {
 		c.packing.forget()
 	}
@@ -69,14 +73,13 @@ func (c *chunk) keep(p *queuedPage) {
 	}
 }
 
-func appendLevels(dst, levels []byte, highest int) []byte {
-	if highest == 0 {
-		return dst
+// takeBack keeps a page's buffer for the next, or the one after that.
+func (c *chunk) takeBack(buffer []byte) {
+	if cap(c.plain) == 0 {
+		c.plain = buffer
+	} else {
+		c.spare = buffer
 	}
-	start := len(dst)
-	dst = appendHybrid(append(dst, 0, 0, 0, 0), levels, bits.Len(uint(highest)))
-	binary.LittleEndian.PutUint32(dst[start:], uint32(len(dst)-start-lengthSize))
-	return dst
 }
 
 // frame copies the compressed page behind its header.
@@ -85,7 +88,7 @@ func (p *queuedPage) frame(compressed []byte) {
 	t := thriftWriter{data: space[:0]}
 	t.element(func() {
 		t.i32(1, p.kind)
-		t.i32(2, len(p.Body))
+		t.i32(2, p.Size())
 		t.i32(3, len(compressed))
 		t.i32(4, int(int32(crc32.ChecksumIEEE(compressed))))
 		if p.kind == pageData {

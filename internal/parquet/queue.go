@@ -26,13 +26,16 @@ type queuedPage struct {
 	chunk                 *chunk
 	kind, count, encoding int
 	plan                  plan
+	// lent says that Values is the chunk's buffer, which saves a copy. The page's own waits in own.
+	lent bool
+	own  []byte
 
 	framed     []byte // nil until compressed
 	headerSize int
 	drifted    bool
 }
 
-// Pages are reused for their bodies.
+// Pages are reused for their buffers.
 var queuedPages = sync.Pool{New: func() any { return &queuedPage{} }}
 
 func newQueuedPage(c *chunk, kind, count int) *queuedPage {
@@ -50,7 +53,7 @@ type pageQueue struct {
 
 func (q *pageQueue) add(p *queuedPage) {
 	q.pages = append(q.pages, p)
-	q.bytes += len(p.Body)
+	q.bytes += p.Size()
 }
 
 // drain compresses the pages and hands them to their chunks, in order.
@@ -80,8 +83,8 @@ func (q *pageQueue) drain() error {
 	}
 	for _, p := range q.pages {
 		p.chunk.keep(p)
-		if cap(p.Body) <= maxQueuedBytes {
-			*p = queuedPage{Page: zstdframe.Page{Body: p.Body[:0]}}
+		if cap(p.Head)+cap(p.Values) <= maxQueuedBytes {
+			*p = queuedPage{Page: zstdframe.Page{Head: p.Head[:0], Values: p.Values[:0]}}
 			queuedPages.Put(p)
 		}
 	}

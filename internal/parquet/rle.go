@@ -3,6 +3,8 @@ package parquet
 import (
 	"encoding/binary"
 	"slices"
+
+	"tarn/internal/column"
 )
 
 // small is a level or a dictionary index.
@@ -16,21 +18,6 @@ const (
 	// minRunBits is the packed size from which a repeat pays for interrupting a bit-packed run.
 	minRunBits = 48
 )
-
-// appendRun appends count copies of value.
-func appendRun[T any](dst []T, value T, count int) []T {
-	if count == 0 {
-		return dst
-	}
-	start := len(dst)
-	dst = slices.Grow(dst, count)[:start+count]
-	run := dst[start:]
-	run[0] = value
-	for filled := 1; filled < count; filled *= 2 {
-		copy(run[filled:], run[:filled])
-	}
-	return dst
-}
 
 // appendHybrid encodes values of width bits in Parquet's mix of repeats and bit-packed runs.
 func appendHybrid[T small](dst []byte, values []T, width int) []byte {
@@ -129,7 +116,7 @@ func decodeHybrid[T small](dst []T, data []byte, width, count int) ([]T, error) 
 		} else {
 			var value [2]byte
 			copy(value[:], data[:size])
-			dst = appendRun(dst, T(binary.LittleEndian.Uint16(value[:])), length)
+			dst = column.AppendRun(dst, T(binary.LittleEndian.Uint16(value[:])), length)
 		}
 		data, count = data[size:], count-length
 	}

@@ -173,7 +173,7 @@ func (n *node) markNulls(in levels, valid []byte, present int) []byte {
 		for i, isValid := range valid {
 			def[i] = null | -isValid
 		}
-		n.nulled = appendRun(def, null, in.count-len(valid))
+		n.nulled = column.AppendRun(def, null, in.count-len(valid))
 		return n.nulled
 	}
 	n.nulled = append(n.nulled[:0], in.def...)
@@ -198,8 +198,8 @@ func (n *node) expand(in levels, first, present int) (out levels, elements int) 
 		elements = int(offsets[present] - offsets[0])
 	}
 	// Start as if all entries were later elements, and then correct the first entry of each list.
-	def := appendRun(n.expandedDef[:0], live, in.count+elements)
-	rep := appendRun(n.expandedRep[:0], byte(n.rep+1), in.count+elements)
+	def := column.AppendRun(n.expandedDef[:0], live, in.count+elements)
+	rep := column.AppendRun(n.expandedRep[:0], byte(n.rep+1), in.count+elements)
 	n.expandedDef, n.expandedRep = def, rep
 	entry := 0
 	for i := range in.count {

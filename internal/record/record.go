@@ -3,7 +3,8 @@
 package record
 
 // Record is one Kafka record. Its byte slices belong to the fetch that produced
-// it; copy what must outlive that fetch.
+// it; copy what must outlive that fetch. Never append to Value: its capacity
+// takes in the records that follow, so that decoders can load past its end.
 type Record struct {
 	Offset        int64
 	Timestamp     int64 // milliseconds since the epoch; negative when the producer sent none

@@ -6,7 +6,6 @@ import (
 	"encoding/binary"
 	"slices"
 
-	"github.com/klauspost/compress/huff0"
 	"github.com/klauspost/compress/zstd"
 )
 
@@ -21,13 +20,14 @@ const (
 	blockRaw        = 0
 	blockCompressed = 2
 
-	// Literals are stored, with their size in 20 bits, or in four Huffman streams, with two sizes of 18 bits.
+	// Literals are stored or all alike, with their size in 20 bits, or in four Huffman streams, with two sizes of 18 bits.
 	literalsStored  = 0 | 3<<2
+	literalsAlike   = 1 | 3<<2
 	literalsHuffman = 2 | 3<<2
 	minHuffmanInput = 512
 )
 
-// Method is a way to compress. Each is slower than the one before.
+// Method is a way to compress. None is faster than the one before.
 type Method int
 
 // The methods.
@@ -36,45 +36,53 @@ const (
 	Stored Method = iota
 	// Huffman also codes the bytes that remain.
 	Huffman
-	// Quick searches for long matches.
-	Quick
+	// WordStarts searches for long matches where words start, or numbers do.
+	WordStarts
+	// WordEnds searches where words end.
+	WordEnds
 	// Thorough is ordinary zstd at its fastest level.
 	Thorough
 	// Methods counts them.
 	Methods
 )
 
-// Page is bytes to compress, and what is known of their shape.
+// Page is bytes to compress, Head and then Values, and what is known of their shape.
 type Page struct {
-	Body []byte
-	// From ValuesAt on, Body is values of Stride bytes each. A Stride below 1 says that their sizes differ.
-	ValuesAt, Stride int
+	Head, Values []byte
+	// Stride is the size of each value. One below 1 says that their sizes differ.
+	Stride int
 	// LittleEndian says that the values are numbers.
 	LittleEndian bool
 }
 
+// Size counts the page's bytes.
+func (p Page) Size() int { return len(p.Head) + len(p.Values) }
+
 // Encoder is the working memory for one frame at a time. The zero value is ready.
 type Encoder struct {
 	thorough *zstd.Encoder
-	huffman  huff0.Scratch
+	huffman  huffmanCoder
 	matcher  *matcher
-	coder    sequenceCoder
-	literals []byte
+	coder    *sequenceCoder
+	scratch  []byte
 	breaks   []int
 }
 
 // Append appends the frame of a page.
 func (e *Encoder) Append(dst []byte, p Page, method Method) []byte {
-	if method == Thorough && len(p.Body) > 0 {
-		return e.appendThorough(dst, p.Body)
+	if method == Thorough && p.Size() > 0 {
+		return e.appendThorough(dst, p)
 	}
 	dst = append(binary.LittleEndian.AppendUint32(dst, magic), frameDescriptor, windowDescriptor)
-	f := frameWriter{Encoder: e, out: binary.LittleEndian.AppendUint32(dst, uint32(len(p.Body))), useHuffman: method != Stored}
+	f := frameWriter{Encoder: e, out: binary.LittleEndian.AppendUint32(dst, uint32(p.Size())), useHuffman: method != Stored}
+	f.plainBlocks(p.Head)
 	switch {
-	case len(p.Body) == 0:
+	case len(p.Values) == 0:
 		f.endBlock(f.beginBlock(), blockRaw)
-	case method == Quick:
-		f.searchedBlocks(p.Body)
+	case method == WordStarts:
+		f.searchedBlocks(p, wordStart)
+	case method == WordEnds:
+		f.searchedBlocks(p, wordEnd)
 	default:
 		f.directBlocks(p)
 	}
@@ -83,13 +91,22 @@ func (e *Encoder) Append(dst []byte, p Page, method Method) []byte {
 	return f.out
 }
 
-func (e *Encoder) appendThorough(dst, body []byte) []byte {
+func (e *Encoder) appendThorough(dst []byte, p Page) []byte {
 	if e.thorough == nil {
 		// These options are valid, so there is no error.
 		e.thorough, _ = zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithEncoderConcurrency(1), zstd.WithEncoderCRC(false),
 			zstd.WithWindowSize(maxSegment), zstd.WithLowerEncoderMem(true), zstd.WithAllLitEntropyCompression(true))
 	}
-	return e.thorough.EncodeAll(body, dst)
+	return e.thorough.EncodeAll(append(append(e.scratchFor(p.Size()), p.Head...), p.Values...), dst)
+}
+
+// scratchFor returns an empty buffer with room for size bytes and a margin. The encoder keeps none of a huge page's size.
+func (e *Encoder) scratchFor(size int) []byte {
+	scratch := slices.Grow(e.scratch, size+margin)
+	if size <= 4*maxSegment {
+		e.scratch = scratch
+	}
+	return scratch
 }
 
 // frameWriter appends blocks to a frame.
@@ -107,34 +124,39 @@ func evenPiece(total, limit int) int {
 }
 
 func (f *frameWriter) directBlocks(p Page) {
-	values := p.Body[p.ValuesAt:]
-	f.plainBlocks(p.Body[:p.ValuesAt])
 	if skip, varying := f.planStride(p); varying > 0 {
-		f.plainBlocks(values[:skip])
-		f.strideBlocks(values[skip:], p.Stride, varying)
+		f.plainBlocks(p.Values[:skip])
+		f.strideBlocks(p.Values[skip:], p.Stride, varying)
 	} else {
-		f.plainBlocks(values)
+		f.plainBlocks(p.Values)
 	}
 }
 
-func (f *frameWriter) searchedBlocks(body []byte) {
+func (f *frameWriter) searchedBlocks(p Page, which edge) {
 	if f.matcher == nil {
-		f.matcher = &matcher{}
+		f.matcher, f.coder = &matcher{}, &sequenceCoder{}
 	}
-	for segment := range slices.Chunk(body, evenPiece(len(body), maxSegment-margin)) {
-		f.matcher.load(segment)
+	values := p.Values
+	if cap(values)-len(values) < margin {
+		values = append(f.scratchFor(len(values)), values...)
+	}
+	for len(values) > 0 {
+		// Whole words, so that each segment starts with a number.
+		segment := values[:min(len(values), (evenPiece(len(values), maxSegment)+wordSize-1)&^(wordSize-1))]
+		f.matcher.reset()
 		size := evenPiece(len(segment), maxBlock)
 		for from := 0; from < len(segment); from += size {
-			f.searchedBlock(segment, from, min(len(segment), from+size))
+			to := min(len(segment), from+size)
+			f.searchedBlock(segment, from, to, f.matcher.find(segment, from, to, which, p.LittleEndian))
 		}
+		values = values[len(segment):]
 	}
 }
 
-func (f *frameWriter) searchedBlock(segment []byte, from, to int) {
+func (f *frameWriter) searchedBlock(segment []byte, from, to int, matches []match) {
 	start := f.beginBlock()
-	matches, literals := f.matcher.find(from, to)
-	f.literalsSection(literals)
-	if f.out = f.coder.append(f.out, matches); len(f.out)-start < to-from {
+	f.literalsSection(f.coder.convert(segment, from, to, matches))
+	if f.out = f.coder.append(f.out, len(matches)); len(f.out)-start < to-from {
 		f.endBlock(start, blockCompressed)
 		return
 	}
@@ -144,9 +166,13 @@ func (f *frameWriter) searchedBlock(segment []byte, from, to int) {
 
 func (f *frameWriter) literalsSection(literals []byte) {
 	if !f.huffmanLiterals(literals) {
-		header := literalsStored | len(literals)<<4
-		f.out = append(append(f.out, byte(header), byte(header>>8), byte(header>>16)), literals...)
+		f.out = append(appendLiteralsHeader(f.out, literalsStored, len(literals)), literals...)
 	}
+}
+
+func appendLiteralsHeader(dst []byte, kind, size int) []byte {
+	header := kind | size<<4
+	return append(dst, byte(header), byte(header>>8), byte(header>>16))
 }
 
 func (f *frameWriter) beginBlock() (start int) {
@@ -178,18 +204,9 @@ func (f *frameWriter) plainBlocks(data []byte) {
 }
 
 // huffmanLiterals writes a literals section, unless coding them would not pay.
-func (f *frameWriter) huffmanLiterals(literals []byte) bool {
-	const headerSize = 5
-	if !f.useHuffman || len(literals) < minHuffmanInput {
-		return false
+func (f *frameWriter) huffmanLiterals(literals []byte) (written bool) {
+	if f.useHuffman && len(literals) >= minHuffmanInput {
+		f.out, written = f.huffman.append(f.out, literals)
 	}
-	f.huffman.Reuse = huff0.ReusePolicyNone
-	coded, _, err := huff0.Compress4X(literals, &f.huffman)
-	if err != nil || len(coded)+2*headerSize >= len(literals) {
-		return false
-	}
-	header := literalsHuffman | uint64(len(literals))<<4 | uint64(len(coded))<<22
-	f.out = binary.LittleEndian.AppendUint64(f.out, header)[:len(f.out)+headerSize]
-	f.out = append(f.out, coded...)
-	return true
+	return written
 }

@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"math/rand/v2"
 	"os"
+	"slices"
 	"strconv"
 	"testing"
 
@@ -14,14 +15,15 @@ import (
 )
 
 func evenValues(random *rand.Rand) zstdframe.Page {
-	p := zstdframe.Page{ValuesAt: random.IntN(2) * random.IntN(2000), LittleEndian: random.IntN(2) == 0, Stride: 8}
+	p := zstdframe.Page{LittleEndian: random.IntN(2) == 0, Stride: 8}
 	alphabet := 1 << random.IntN(9)
 	noise := func(size int) {
 		for range size {
-			p.Body = append(p.Body, byte(random.IntN(alphabet)))
+			p.Values = append(p.Values, byte(random.IntN(alphabet)))
 		}
 	}
-	noise(p.ValuesAt)
+	noise(random.IntN(2) * random.IntN(2000))
+	p.Head, p.Values = p.Values, nil
 	size := random.IntN(1 << (4 + random.IntN(16)))
 	if p.LittleEndian {
 		value, step, jumps := random.Uint64(), uint64(1)<<random.IntN(44), 1+random.IntN(1<<random.IntN(14))
@@ -29,14 +31,14 @@ func evenValues(random *rand.Rand) zstdframe.Page {
 			if value += random.Uint64N(step + 1); random.IntN(jumps) == 0 {
 				value = random.Uint64()
 			}
-			p.Body = binary.LittleEndian.AppendUint64(p.Body, value)
+			p.Values = binary.LittleEndian.AppendUint64(p.Values, value)
 		}
 		return p
 	}
 	p.Stride = 4 + random.IntN(1<<random.IntN(9))
 	shared := random.IntN(p.Stride + 1)
 	for range size / p.Stride {
-		p.Body = append(p.Body, bytes.Repeat([]byte{7}, shared)...)
+		p.Values = append(p.Values, bytes.Repeat([]byte{7}, shared)...)
 		noise(p.Stride - shared)
 	}
 	return p
@@ -45,29 +47,50 @@ func evenValues(random *rand.Rand) zstdframe.Page {
 // repeats mixes runs of noise with copies of earlier bytes, at lengths and distances of every magnitude.
 func repeats(random *rand.Rand) (p zstdframe.Page) {
 	upTo := func(bits int) int { return random.IntN(1 << random.IntN(bits+1)) }
-	size, literalBits, matchBits, alphabet := upTo(21), random.IntN(19), random.IntN(19), 1<<random.IntN(9)
-	for distance := 1; len(p.Body) < size; {
+	size, literalBits, matchBits, alphabet := upTo(21), random.IntN(19), random.IntN(19), 64+random.IntN(193)
+	for distance := 1; len(p.Values) < size; {
 		for range upTo(literalBits) {
-			p.Body = append(p.Body, byte(random.IntN(alphabet)))
+			p.Values = append(p.Values, byte(random.IntN(alphabet)))
 		}
 		if random.IntN(3) > 0 {
 			distance = 1 + upTo(20)
 		}
-		if p.Body = append(p.Body, 1); distance > len(p.Body) {
+		if p.Values = append(p.Values, 1); distance > len(p.Values) {
 			continue
 		}
 		for range 8 + upTo(matchBits) {
-			p.Body = append(p.Body, p.Body[len(p.Body)-distance])
+			p.Values = append(p.Values, p.Values[len(p.Values)-distance])
 		}
+	}
+	return p
+}
+
+// skewed draws bytes from alphabets of every size and slope, with a few strays that a sample would miss.
+func skewed(random *rand.Rand) (p zstdframe.Page) {
+	alphabet, slope := random.Perm(256)[:1+random.IntN(1<<random.IntN(9))], random.Float64()*random.Float64()
+	if random.IntN(2) == 0 {
+		for i := range alphabet {
+			alphabet[i] = i
+		}
+	}
+	for range 1 + random.IntN(1<<(9+random.IntN(10))) {
+		p.Values = append(p.Values, byte(alphabet[int(random.ExpFloat64()/(slope+1e-4))%len(alphabet)]))
+	}
+	for range random.IntN(3) {
+		p.Values[random.IntN(len(p.Values))] = byte(random.IntN(256))
 	}
 	return p
 }
 
 func check(t *testing.T, encoder *zstdframe.Encoder, decoder *zstd.Decoder, p zstdframe.Page, method zstdframe.Method) {
 	t.Helper()
-	got, err := decoder.DecodeAll(encoder.Append([]byte("kept"), p, method)[4:], nil)
-	if err != nil || !bytes.Equal(got, p.Body) {
-		t.Fatalf("method %d gave %d bytes and %v, want the page's %d", method, len(got), err, len(p.Body))
+	frame := encoder.Append([]byte("kept"), p, method)[4:]
+	got, err := decoder.DecodeAll(frame, nil)
+	if err != nil || !bytes.Equal(got, slices.Concat(p.Head, p.Values)) {
+		t.Fatalf("method %d gave %d bytes and %v, want the page's %d", method, len(got), err, p.Size())
+	}
+	if !bytes.Equal(frame, encoder.AppendWithoutAssembly(p, method)) {
+		t.Fatalf("method %d gives another frame without assembly", method)
 	}
 }
 
@@ -82,23 +105,22 @@ func newDecoder(tb testing.TB) *zstd.Decoder {
 
 // TARN_TEST_SCALE multiplies the seeds.
 func TestFramesDecompress(t *testing.T) {
-	t.Parallel()
 	scale, _ := strconv.Atoi(os.Getenv("TARN_TEST_SCALE"))
 	encoder, decoder := &zstdframe.Encoder{}, newDecoder(t)
 	for seed := range uint64(200 * max(1, scale)) {
 		t.Run(strconv.FormatUint(seed, 10), func(t *testing.T) {
 			random := rand.New(rand.NewPCG(seed, 0))
 			check(t, encoder, decoder, evenValues(random), zstdframe.Method(seed)%zstdframe.Methods)
-			check(t, encoder, decoder, repeats(random), zstdframe.Quick)
+			check(t, encoder, decoder, repeats(random), zstdframe.WordStarts+zstdframe.Method(seed%2))
+			check(t, encoder, decoder, skewed(random), zstdframe.Huffman)
 		})
 	}
 }
 
 func TestSharedBytesCostNextToNothing(t *testing.T) {
-	t.Parallel()
 	offsets := zstdframe.Page{Stride: 8, LittleEndian: true}
 	for offset := range uint64(10_000) {
-		offsets.Body = binary.LittleEndian.AppendUint64(offsets.Body, 1<<40+offset)
+		offsets.Values = binary.LittleEndian.AppendUint64(offsets.Values, 1<<40+offset)
 	}
 	if size := len(new(zstdframe.Encoder).Append(nil, offsets, zstdframe.Stored)); size > 11_000 {
 		t.Errorf("10,000 offsets took %d bytes", size)
@@ -109,7 +131,8 @@ func FuzzFramesDecompress(f *testing.F) {
 	f.Add([]byte("a phrase of some length, a phrase of another length"), uint8(8))
 	encoder, decoder := &zstdframe.Encoder{}, newDecoder(f)
 	f.Fuzz(func(t *testing.T, body []byte, stride uint8) {
-		p := zstdframe.Page{Body: body, ValuesAt: len(body) % max(1, int(stride)), Stride: int(stride), LittleEndian: stride == 8}
+		head := len(body) % max(1, int(stride))
+		p := zstdframe.Page{Head: body[:head], Values: body[head:], Stride: int(stride), LittleEndian: stride == 8}
 		for method := range zstdframe.Thorough {
 			check(t, encoder, decoder, p, method)
 		}

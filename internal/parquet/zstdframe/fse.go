@@ -52,6 +52,7 @@ type fseRule struct {
 }
 
 // build makes the table from the counts of total symbols, and appends its description.
+// Few symbols get the least size, which is also the most that Huffman weights may have.
 func (t *fseTable) build(dst []byte, total int) (out []byte, mode byte) {
 	if only := slices.Index(t.counts[:], uint32(total)); only >= 0 {
 		t.log, t.next[0], t.rules[only] = 0, 0, fseRule{}
@@ -134,10 +135,11 @@ func (t *fseTable) describe(dst []byte, shares *[fseSymbols]int) []byte {
 	return w.end(out)
 }
 
-// start gives a state that decodes to symbol.
+// start gives symbol's first state. That one reads a bit or more, which is how a decoder finds the end of Huffman weights.
 func (t *fseTable) start(symbol uint8) uint32 {
-	_, state := t.encode(bitWriter{}, 1<<t.log&^1, symbol)
-	return state
+	rule := t.rules[symbol]
+	width := (rule.widthBias + 1<<15) >> 16
+	return uint32(t.next[(width<<16-rule.widthBias)>>width+rule.nextBias])
 }
 
 func (t *fseTable) encode(w bitWriter, state uint32, symbol uint8) (bitWriter, uint32) {

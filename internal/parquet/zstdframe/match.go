@@ -5,88 +5,102 @@ import (
 	"math/bits"
 )
 
-// This file is a quick search for matches. It takes only those of eight bytes or more, which
-// are fewer to find and to code, and on many columns of text the only ones worth their bits.
-// It runs on arrays of fixed size through masked indexes, so its loop needs no bounds checks.
+// This file is a quick search for matches. It takes only those of eight bytes or more, and looks only
+// at places marked beforehand. No look-up then waits for another, and choosing a match needs no branch.
 
 const (
 	// A match lies within one segment of a page.
 	segmentBits = 19
 	maxSegment  = 1 << segmentBits
-	// Loads and copies may run this far beyond the data on either side.
-	margin = 32
+	// margin is how far loads and copies may run beyond the data.
+	margin = 64
 
 	wordSize  = 8
 	tableBits = 14
 	hashPrime = 0x9e3779b97f4a7c15
-	// The search takes longer steps after each 1<<skipShift bytes without a match.
-	skipShift = 6
+	// The search passes over the marks inside a match of this length.
+	longMatch = 32
+
+	// A match may grow by a word backwards, so none has a source before firstSource or a start before firstMark.
+	firstSource = wordSize
+	firstMark   = 2 * wordSize
+
+	// A piece is marked and then searched while it is in the nearest cache. At most every other byte has a mark.
+	pieceSize = 4 << 10
+	maxMarks  = pieceSize
 )
 
-// match is some literals, and then a copy of what came offset bytes before.
-type match struct{ literals, length, offset uint32 }
+// match says that the bytes from start to end are also at source. It may overlap the match before.
+type match struct{ start, source, end uint32 }
 
 type matcher struct {
-	window [margin + maxSegment + margin]byte
 	// table has, by its hash, where a word was last seen.
-	table    [1 << tableBits]uint32
-	literals [maxBlock + margin]byte
-	matches  [maxBlock / wordSize]match
+	table [1 << tableBits]uint32
+	marks [maxMarks]uint32
+	// matches holds the first count matches of the block, of which the last ends at covered.
+	count, covered int
+	matches        [maxBlock/wordSize + 1]match
 }
 
-// load takes a segment, which must leave a margin to spare.
-func (m *matcher) load(segment []byte) {
-	copy(m.window[margin:], segment)
-	clear(m.table[:])
+// reset starts on a segment.
+func (m *matcher) reset() {
+	m.table[0] = firstSource
+	for filled := 1; filled < len(m.table); filled *= 2 {
+		copy(m.table[filled:], m.table[:filled])
+	}
 }
 
-// word gives the eight bytes that start shift bytes from a position of the segment.
-func (m *matcher) word(at, shift int) uint64 {
-	return binary.LittleEndian.Uint64(m.window[margin+shift+at&(maxSegment-1):][:wordSize])
+func wordAt(data []byte, at int) uint64 { return binary.LittleEndian.Uint64(data[at : at+wordSize]) }
+
+// find returns the matches of the block [from, to) of a segment, which must have a margin of capacity.
+func (m *matcher) find(segment []byte, from, to int, which edge, numbers bool) []match {
+	data := segment[:len(segment)+margin]
+	m.count, m.covered = 0, from
+	for at, last := max(from, firstMark), to-wordSize; at < last; at = max(at+pieceSize, m.covered-wordSize) {
+		var marks int
+		if end := min(at+pieceSize, last); numbers {
+			marks = m.markNumbers(at, end)
+		} else {
+			marks = m.markWords(data, at, end, which)
+		}
+		if accelerated {
+			searchAVX2(m, data, marks, to)
+		} else {
+			m.search(data, marks, to)
+		}
+	}
+	return m.matches[:m.count]
 }
 
-func (m *matcher) slot(word uint64) *uint32 { return &m.table[word*hashPrime>>(64-tableBits)] }
-
-// alike counts how many of the sixteen bytes at two positions are the same before one differs, without a branch.
-func (m *matcher) alike(a, b int) int {
-	first := bits.TrailingZeros64(m.word(a, 0)^m.word(b, 0)) >> 3
-	second := bits.TrailingZeros64(m.word(a, wordSize)^m.word(b, wordSize)) >> 3
-	return first + second&-(first>>3)
-}
-
-// find splits the block [from, to) of the segment into matches and the literals around them.
-func (m *matcher) find(from, to int) (matches []match, literals []byte) {
-	var count, kept int
-	anchor := from
-	for at := max(from, 1); at < to-wordSize; {
-		word := m.word(at, 0)
-		slot := m.slot(word)
-		source := int(*slot)
-		*slot = uint32(at)
-		if word != m.word(source, 0) {
-			at += 1 + (at-anchor)>>skipShift
+// search looks up each mark, and keeps the matches that cover a word more than those before.
+func (m *matcher) search(data []byte, marks, limit int) {
+	count, covered, resume := m.count, m.covered, 0
+	for _, mark := range m.marks[:marks] {
+		start := int(mark)
+		if start < resume {
 			continue
 		}
-		offset, end := at-source, at+wordSize
-		for more := 2 * wordSize; more == 2*wordSize && end < to; end += more {
-			more = m.alike(end, end-offset)
+		slot := &m.table[wordAt(data, start)*hashPrime>>(64-tableBits)]
+		source := int(*slot)
+		*slot = mark
+		end := start
+		for more := 2 * wordSize; more == 2*wordSize && end < limit; end += more {
+			more = alike((*[2 * wordSize]byte)(data[end:]), (*[2 * wordSize]byte)(data[end-start+source:]))
 		}
-		end = min(end, to)
-		at -= min(at-anchor, source, bits.LeadingZeros64(m.word(at, -wordSize)^m.word(source, -wordSize))>>3)
-
-		m.matches[count&(len(m.matches)-1)] = match{uint32(at - anchor), uint32(end - at), uint32(offset)}
-		count++
-		for from, into := anchor, kept; ; from, into = from+margin, into+margin {
-			piece := [margin]byte(m.window[margin+from&(maxSegment-1):])
-			*(*[margin]byte)(m.literals[into&(maxBlock-1):]) = piece
-			if from+margin >= at {
-				break
-			}
+		if end = min(end, limit); end-start >= longMatch {
+			resume = end - wordSize
 		}
-		kept += at - anchor
-		*m.slot(m.word(end-2, 0)) = uint32(end - 2)
-		at, anchor = end, end
+		m.matches[count] = match{mark, uint32(source), uint32(end)}
+		if end-max(start, covered) >= wordSize {
+			count, covered = count+1, end
+		}
 	}
-	kept += copy(m.literals[kept:], m.window[margin+anchor:margin+to])
-	return m.matches[:count], m.literals[:kept]
+	m.count, m.covered = count, covered
+}
+
+// alike counts the bytes that are the same before one differs, without a branch.
+func alike(a, b *[2 * wordSize]byte) int {
+	first := bits.TrailingZeros64(binary.LittleEndian.Uint64(a[:])^binary.LittleEndian.Uint64(b[:])) >> 3
+	second := bits.TrailingZeros64(binary.LittleEndian.Uint64(a[wordSize:])^binary.LittleEndian.Uint64(b[wordSize:])) >> 3
+	return first + second&-(first>>3)
 }

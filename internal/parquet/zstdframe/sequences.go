@@ -20,7 +20,7 @@ const (
 
 // lengthCodes splits a length into a code and extra bits.
 type lengthCodes struct {
-	// short holds code | extra<<8 | bits<<16. A length beyond it has its highest bit plus longBias as its code.
+	// short holds code | bits<<8 | extra<<16. A length beyond it has its highest bit plus longBias as its code.
 	short    [128]uint32
 	longBias int
 }
@@ -30,7 +30,7 @@ func newLengthCodes(direct int, extraBits ...int) (c lengthCodes) {
 	length := 0
 	for code, width := range append(make([]int, direct), extraBits...) {
 		for extra := range 1 << width {
-			c.short[length] = uint32(code | extra<<8 | width<<16)
+			c.short[length] = uint32(code | width<<8 | extra<<16)
 			length++
 		}
 	}
@@ -46,7 +46,7 @@ var (
 func (c *lengthCodes) split(length uint32) (code uint8, extra, width uint32) {
 	if length < uint32(len(c.short)) {
 		entry := c.short[length]
-		return uint8(entry), entry >> 8 & 0xFF, entry >> 16
+		return uint8(entry), entry >> 16, entry >> 8 & 0xFF
 	}
 	width = uint32(bits.Len32(length) - 1)
 	return uint8(int(width) + c.longBias), length - 1<<width, width
@@ -90,64 +90,101 @@ func appendAlikeSequences(dst []byte, s sequence, count int) []byte {
 	return w.add(1, 1).end(out)
 }
 
-// sequenceCoder is the working memory for a block's sequences.
+// sequenceCoder is the working memory for a block's sequences, and for the text between their matches.
 type sequenceCoder struct {
-	sequences                  []sequence
 	literals, offsets, matches fseTable
+	sequences                  [maxBlock / wordSize]sequence
+	text                       [maxBlock + margin]byte
 }
 
-// append writes the section for some matches.
-func (c *sequenceCoder) append(dst []byte, matches []match) []byte {
-	if dst = appendSequenceCount(dst, len(matches)); len(matches) == 0 {
+// convert turns the matches of the block [from, to) into sequences, counts their codes and returns the literals.
+func (c *sequenceCoder) convert(segment []byte, from, to int, matches []match) (literals []byte) {
+	if len(matches) == 0 {
+		return segment[from:to]
+	}
+	c.literals.counts, c.offsets.counts, c.matches.counts = [fseSymbols]uint32{}, [fseSymbols]uint32{}, [fseSymbols]uint32{}
+	convert := (*sequenceCoder).convertMatches
+	if accelerated {
+		convert = convertAVX2
+	}
+	size := convert(c, segment[:len(segment)+margin], from, matches)
+	return append(c.text[:size], segment[matches[len(matches)-1].end:to]...)
+}
+
+// convertMatches trims each match to start after the one before, or grows it backwards by up to a word.
+func (c *sequenceCoder) convertMatches(data []byte, from int, matches []match) (literals int) {
+	const step = 16
+	previous := 0
+	for i, m := range matches {
+		start, distance := max(int(m.start), from), int(m.start-m.source)
+		start = max(from, start-bits.LeadingZeros64(wordAt(data, start-wordSize)^wordAt(data, start-wordSize-distance))>>3)
+		if start-from <= step {
+			*(*[step]byte)(c.text[literals:]) = [step]byte(data[from:])
+		} else {
+			copy(c.text[literals:], data[from:start])
+		}
+		offset := distance + offsetBias
+		if distance == previous && start > from {
+			offset = sameOffset
+		}
+		s := newSequence(uint32(start-from), m.end-uint32(start), uint32(offset))
+		c.literals.counts[s.literals%fseSymbols]++
+		c.offsets.counts[s.offset%fseSymbols]++
+		c.matches.counts[s.match%fseSymbols]++
+		c.sequences[i] = s
+		literals, from, previous = literals+start-from, int(m.end), distance
+	}
+	return literals
+}
+
+// append writes the section for the count sequences last converted.
+func (c *sequenceCoder) append(dst []byte, count int) []byte {
+	const mostBytes = 10
+	if dst = appendSequenceCount(dst, count); count == 0 {
 		return dst
 	}
-	c.convert(matches)
 	modes := len(dst)
 	dst = append(dst, 0)
 	for i, table := range []*fseTable{&c.literals, &c.offsets, &c.matches} {
 		var mode byte
-		dst, mode = table.build(dst, len(matches))
+		dst, mode = table.build(dst, count)
 		dst[modes] |= mode << (6 - 2*i)
 	}
-	return c.encode(dst)
-}
 
-func (c *sequenceCoder) convert(matches []match) {
-	c.literals.counts, c.offsets.counts, c.matches.counts = [fseSymbols]uint32{}, [fseSymbols]uint32{}, [fseSymbols]uint32{}
-	c.sequences = slices.Grow(c.sequences[:0], len(matches))[:len(matches)]
-	sequences := c.sequences[:len(matches)]
-	var previous uint32
-	for i, m := range matches {
-		offset := m.offset + offsetBias
-		if m.offset == previous && m.literals > 0 {
-			offset = sameOffset
-		}
-		previous = m.offset
-		s := newSequence(m.literals, m.length, offset)
-		c.literals.counts[s.literals%fseSymbols]++
-		c.offsets.counts[s.offset%fseSymbols]++
-		c.matches.counts[s.match%fseSymbols]++
-		sequences[i] = s
+	// The last comes first, since the stream is read backwards from a closing 1 bit.
+	dst = slices.Grow(dst, mostBytes*count+16)
+	out, last := dst[:cap(dst)], c.sequences[count-1]
+	s := encoderState{
+		w:        bitWriter{at: len(dst)}.add(last.extra(), last.width()).flush(out),
+		literals: c.literals.start(last.literals), offsets: c.offsets.start(last.offset), matches: c.matches.start(last.match),
 	}
+	if accelerated {
+		encodeBMI2(c, count-1, out, &s)
+	} else {
+		c.encode(count-1, out, &s)
+	}
+	return c.literals.finish(c.offsets.finish(c.matches.finish(s.w, s.matches), s.offsets), s.literals).add(1, 1).end(out)
 }
 
-// encode writes the sequences last first, since the stream is read backwards from a closing 1 bit.
-func (c *sequenceCoder) encode(dst []byte) []byte {
-	const mostBytes = 10
-	dst = slices.Grow(dst, mostBytes*len(c.sequences)+16)
-	out, w := dst[:cap(dst)], bitWriter{at: len(dst)}
-	last := c.sequences[len(c.sequences)-1]
-	literals, offsets, matches := c.literals.start(last.literals), c.offsets.start(last.offset), c.matches.start(last.match)
-	w = w.add(last.extra(), last.width()).flush(out)
-	for i := len(c.sequences) - 2; i >= 0; i-- {
-		s := c.sequences[i]
+type encoderState struct {
+	w                          bitWriter
+	literals, offsets, matches uint32
+}
+
+// narrowExtras is how many extra bits fit a bitWriter beside a sequence's three codes.
+const narrowExtras = 64 - 8 - 3*maxFSELog
+
+// encode writes the first count sequences, backwards.
+func (c *sequenceCoder) encode(count int, out []byte, state *encoderState) {
+	w, literals, offsets, matches := state.w, state.literals, state.offsets, state.matches
+	for _, s := range slices.Backward(c.sequences[:count]) {
 		w, offsets = c.offsets.encode(w, offsets, s.offset)
 		w, matches = c.matches.encode(w, matches, s.match)
 		w, literals = c.literals.encode(w, literals, s.literals)
-		if s.width() > 64-8-3*maxFSELog {
+		if s.width() > narrowExtras {
 			w = w.flush(out)
 		}
 		w = w.add(s.extra(), s.width()).flush(out)
 	}
-	return c.literals.finish(c.offsets.finish(c.matches.finish(w, matches), offsets), literals).add(1, 1).end(out)
+	*state = encoderState{w, literals, offsets, matches}
 }

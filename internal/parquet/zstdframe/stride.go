@@ -3,7 +3,6 @@ package zstdframe
 import (
 	"encoding/binary"
 	"math/bits"
-	"slices"
 )
 
 // Where values have one size and share their high bytes or a prefix, each becomes the same sequence,
@@ -22,7 +21,7 @@ const (
 func (e *Encoder) planStride(p Page) (skip, varying int) {
 	const minValues = 16
 	e.breaks = e.breaks[:0]
-	values := p.Body[p.ValuesAt:]
+	values := p.Values
 	switch {
 	case p.Stride < 8 || len(values) < minValues*p.Stride:
 		return 0, 0
@@ -114,17 +113,27 @@ func (f *frameWriter) strideBlocks(data []byte, stride, varying int) {
 }
 
 func (f *frameWriter) strideLiterals(run, last []byte, stride, varying int) {
+	const piece = 16
 	size := len(run) / stride * varying
-	literals := slices.Grow(f.literals[:0], size+8)[:size+8]
-	if stride == 8 {
-		for from, to := 0, 0; from < len(run); from, to = from+8, to+varying {
-			binary.LittleEndian.PutUint64(literals[to:to+8], binary.LittleEndian.Uint64(run[from:from+8]))
+	literals := f.scratchFor(size + len(last))[:size+margin]
+	from, to := 0, 0
+	if stride == wordSize {
+		for ; from+4*wordSize <= len(run); from, to = from+4*wordSize, to+4*varying {
+			in, out, step := (*[4 * wordSize]byte)(run[from:]), (*[4 * wordSize]byte)(literals[to:]), varying&7
+			*(*[wordSize]byte)(out[:]) = [wordSize]byte(in[:])
+			*(*[wordSize]byte)(out[step:]) = [wordSize]byte(in[wordSize:])
+			*(*[wordSize]byte)(out[2*step:]) = [wordSize]byte(in[2*wordSize:])
+			*(*[wordSize]byte)(out[3*step:]) = [wordSize]byte(in[3*wordSize:])
 		}
-	} else {
-		for from, to := 0, 0; from < len(run); from, to = from+stride, to+varying {
-			copy(literals[to:to+varying], run[from:])
+	} else if varying <= 3*piece {
+		// Copies of a fixed size need no call. The next value overwrites the excess.
+		for ; from+3*piece <= len(run); from, to = from+stride, to+varying {
+			value := [3 * piece]byte(run[from:])
+			*(*[3 * piece]byte)(literals[to:]) = value
 		}
 	}
-	f.literals = append(literals[:size], last...)
-	f.literalsSection(f.literals)
+	for ; from < len(run); from, to = from+stride, to+varying {
+		copy(literals[to:to+varying], run[from:])
+	}
+	f.literalsSection(append(literals[:size], last...))
 }
