@@ -1,6 +1,9 @@
 package domain
 
-import "time"
+import (
+	"cmp"
+	"time"
+)
 
 func init() {
 	register(CreateCatalogIntegration{}, UpdateCatalogIntegration{}, DeleteCatalogIntegration{},
@@ -101,7 +104,7 @@ func (CreateCatalogIntegration) Type() string { return "tarn.catalog-integration
 
 // Admit implements Command.
 func (c CreateCatalogIntegration) Admit(state State) error {
-	return firstError(c.Spec.check(), c.Recheck(state))
+	return cmp.Or(c.Spec.check(), c.Recheck(state))
 }
 
 // Recheck implements Contested.

@@ -1,6 +1,9 @@
 package domain
 
-import "strings"
+import (
+	"cmp"
+	"strings"
+)
 
 // CatalogKind says which API a catalog speaks. The values are Confluent's.
 type CatalogKind string
@@ -53,7 +56,7 @@ func (s CatalogSpec) check() error {
 	if strings.TrimSpace(s.DisplayName) == "" {
 		return InvalidField("display_name", "display_name is required")
 	}
-	return firstError(checkText("display_name", s.DisplayName, maxCatalogDisplayName), s.Config.check())
+	return cmp.Or(checkText("display_name", s.DisplayName, maxCatalogDisplayName), s.Config.check())
 }
 
 // Fields in these errors have the names that each kind gives them in the API.
@@ -64,16 +67,16 @@ func (c CatalogConfig) check() error {
 		}
 		return checkText("config/"+name, value, maxSettingLength)
 	}
-	signIn := firstError(required("client_id", c.ClientID), required("client_secret", c.SecretRef),
+	signIn := cmp.Or(required("client_id", c.ClientID), required("client_secret", c.SecretRef),
 		checkEndpoint("config/token_endpoint", c.TokenEndpoint))
 	switch c.Kind {
 	case GlueCatalog:
-		return firstError(required("provider_integration_id", c.ProviderIntegration), checkCatalogName("config/custom_database", c.Namespace))
+		return cmp.Or(required("provider_integration_id", c.ProviderIntegration), checkCatalogName("config/custom_database", c.Namespace))
 	case RESTCatalog:
-		return firstError(required("endpoint", c.Endpoint), checkEndpoint("config/endpoint", c.Endpoint), signIn,
+		return cmp.Or(required("endpoint", c.Endpoint), checkEndpoint("config/endpoint", c.Endpoint), signIn,
 			required("warehouse", c.Warehouse), required("allowed_scope", c.OAuthScope), checkCatalogName("config/custom_namespace", c.Namespace))
 	case UnityCatalog:
-		return firstError(required("workspace_endpoint", c.Endpoint), checkEndpoint("config/workspace_endpoint", c.Endpoint), signIn,
+		return cmp.Or(required("workspace_endpoint", c.Endpoint), checkEndpoint("config/workspace_endpoint", c.Endpoint), signIn,
 			required("catalog_name", c.Warehouse), checkCatalogName("config/catalog_name", c.Warehouse), checkCatalogName("config/custom_schema", c.Namespace))
 	default:
 		return InvalidField("config/kind", "the catalog's kind must be AwsGlue, Snowflake (any Iceberg REST catalog) or Unity, not %q", c.Kind)

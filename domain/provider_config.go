@@ -1,6 +1,7 @@
 package domain
 
 import (
+	"cmp"
 	"net/url"
 	"regexp"
 	"strings"
@@ -87,7 +88,7 @@ func (c ProviderConfig) Check(cloud Cloud) error {
 	case cloud == Azure && c.TenantID == "" && !sealed:
 		return InvalidField("config/customer_azure_tenant_id", "give customer_azure_tenant_id, or storage_account_name and account_key")
 	}
-	return firstError(
+	return cmp.Or(
 		checkEndpoint("config/endpoint", c.Endpoint),
 		checkForm("config/region", c.Region, regionName, "a region such as eu-west-1"),
 		checkForm("config/customer_iam_role_arn", c.RoleARN, roleARN, "a role's ARN, such as arn:aws:iam::123456789012:role/tarn"),
@@ -106,14 +107,14 @@ func (s TableStorage) check(state State) error {
 	switch s.Kind {
 	case AWSStorage:
 		_, err := UsableProviderIntegration(state, field, s.ProviderIntegration, AWS)
-		return firstError(err, checkForm("storage/bucket_name", s.Bucket, s3Bucket,
+		return cmp.Or(err, checkForm("storage/bucket_name", s.Bucket, s3Bucket,
 			"the bucket's name alone: 3 to 63 lower-case letters, digits, '.' and '-'"))
 	case AzureStorage:
 		provider, err := UsableProviderIntegration(state, field, s.ProviderIntegration, Azure)
 		if err == nil && provider.Config.Account != "" && provider.Config.Account != s.Account {
 			err = InvalidField("storage/storage_account_name", "provider integration %q is for another storage account", provider.ID)
 		}
-		return firstError(err,
+		return cmp.Or(err,
 			checkForm("storage/storage_account_name", s.Account, azureAccount, azureAccountRule),
 			checkForm("storage/container_name", s.Bucket, azureContainer, "3 to 63 lower-case letters, digits and '-'"))
 	default:

@@ -1,6 +1,9 @@
 package domain
 
-import "time"
+import (
+	"cmp"
+	"time"
+)
 
 func init() {
 	register(CreateProviderIntegration{}, UpdateProviderIntegration{}, DeleteProviderIntegration{},
@@ -112,7 +115,7 @@ func (c DeleteProviderIntegration) Target() Ref { return ProviderIntegrationRef(
 // Admit implements Command.
 func (c DeleteProviderIntegration) Admit(state State) error {
 	_, err := FindProviderIntegration(state, c.ID)
-	return firstError(err, c.Recheck(state))
+	return cmp.Or(err, c.Recheck(state))
 }
 
 // Recheck implements Contested.

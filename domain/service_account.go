@@ -1,6 +1,7 @@
 package domain
 
 import (
+	"cmp"
 	"regexp"
 	"time"
 )
@@ -116,7 +117,7 @@ func (c PutServiceAccount) Admit(state State) error {
 	if err == nil && old != nil {
 		err = old.checkReleasesNoKey(state)
 	}
-	return firstError(err, c.Recheck(state))
+	return cmp.Or(err, c.Recheck(state))
 }
 
 // Recheck implements Contested.

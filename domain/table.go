@@ -1,6 +1,9 @@
 package domain
 
-import "time"
+import (
+	"cmp"
+	"time"
+)
 
 func init() { register(CreateTable{}, UpdateTable{}, DeleteTable{}) }
 
@@ -99,7 +102,7 @@ func (c CreateTable) Scope() Scope { return c.scope(c.Spec) }
 
 // Admit implements Command.
 func (c CreateTable) Admit(state State) error {
-	if err := firstError(CheckTopicName("display_name", c.Topic), c.Layout.check(), c.Spec.check(c.Topic, c.Layout)); err != nil {
+	if err := cmp.Or(CheckTopicName("display_name", c.Topic), c.Layout.check(), c.Spec.check(c.Topic, c.Layout)); err != nil {
 		return err
 	}
 	if state.Resource(c.Target()) != nil {
@@ -110,7 +113,7 @@ func (c CreateTable) Admit(state State) error {
 
 // Recheck implements Contested.
 func (c CreateTable) Recheck(state State) error {
-	return firstError(CheckTopicStays(state, c.Cluster, c.Topic), c.Layout.Storage.check(state), checkCatalogClash(state, c.TableIdentity, c.Spec))
+	return cmp.Or(CheckTopicStays(state, c.Cluster, c.Topic), c.Layout.Storage.check(state), checkCatalogClash(state, c.TableIdentity, c.Spec))
 }
 
 // Rejected implements Contested.
@@ -162,7 +165,7 @@ func (c UpdateTable) Admit(state State) error {
 	if c.Spec.CatalogNamespace != table.Spec.CatalogNamespace || c.Spec.CatalogName != table.Spec.CatalogName {
 		err = checkCatalogClash(state, c.TableIdentity, c.Spec)
 	}
-	return firstError(c.Spec.check(c.Topic, table.Layout), err)
+	return cmp.Or(c.Spec.check(c.Topic, table.Layout), err)
 }
 
 // Supersedes implements Superseding.

@@ -1,6 +1,7 @@
 package domain
 
 import (
+	"cmp"
 	"slices"
 	"time"
 )
@@ -64,6 +65,15 @@ type IncompatibleMode string
 const (
 	FailOnIncompatible      IncompatibleMode = "FAIL"
 	NewColumnOnIncompatible IncompatibleMode = "NEW_COLUMN"
+)
+
+// ParquetEncodings says which of Parquet's encodings a table's new files may use.
+type ParquetEncodings string
+
+// The sets of encodings. Every reader opens the first; the second adds DELTA_BINARY_PACKED.
+const (
+	EncodingsV1 ParquetEncodings = "V1"
+	EncodingsV2 ParquetEncodings = "V2"
 )
 
 // StartKind says where in its topic a new table starts.
@@ -136,6 +146,8 @@ type TableSpec struct {
 	DeadLetterTopic string           `json:"dead_letter_topic,omitempty"`
 	OnIncompatible  IncompatibleMode `json:"on_incompatible"`
 	Compaction      bool             `json:"compaction"`
+	// ParquetEncodings is empty for EncodingsV1.
+	ParquetEncodings ParquetEncodings `json:"parquet_encodings,omitempty"`
 	// UpsertStrategy is empty to let Strategy choose.
 	UpsertStrategy UpsertStrategy `json:"upsert_strategy,omitempty"`
 	// CommitIntervalMs is 0 for the worker's default.
@@ -195,15 +207,6 @@ func oneOf[T ~string](field string, value T, allowed ...T) error {
 	return InvalidField(field, "%q is not one of %q", value, allowed)
 }
 
-func firstError(errs ...error) error {
-	for _, err := range errs {
-		if err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
 // Fields in these errors are paths below a Tableflow topic's spec.
 func (s TableSpec) check(topic string, layout TableLayout) error {
 	interval := s.CommitIntervalMs
@@ -231,6 +234,7 @@ func (s TableSpec) check(topic string, layout TableLayout) error {
 	errs := []error{
 		oneOf("config/error_handling/mode", s.ErrorMode, SuspendOnError, SkipOnError, LogOnError),
 		oneOf("config/on_incompatible_type", s.OnIncompatible, FailOnIncompatible, NewColumnOnIncompatible),
+		oneOf("config/parquet_encodings", cmp.Or(s.ParquetEncodings, EncodingsV1), EncodingsV1, EncodingsV2),
 		checkCatalogName("config/catalog_namespace", s.CatalogNamespace),
 		checkCatalogName("config/catalog_table_name", s.CatalogName),
 	}
@@ -243,7 +247,7 @@ func (s TableSpec) check(topic string, layout TableLayout) error {
 	if s.ErrorMode == LogOnError {
 		errs = append(errs, CheckTopicName("config/error_handling/target", s.DeadLetterTopic))
 	}
-	return firstError(errs...)
+	return cmp.Or(errs...)
 }
 
 func (l TableLayout) check() error {
@@ -255,7 +259,7 @@ func (l TableLayout) check() error {
 			return InvalidField("config/write_mode", "an envelope gives a mirror, which needs UPSERT; leave it out to append the change events as they are")
 		}
 	}
-	return firstError(
+	return cmp.Or(
 		oneOf("config/write_mode", l.WriteMode, Append, Upsert),
 		oneOf("config/metadata_column_naming_scheme", l.MetadataNaming, DefaultNaming, PortableNaming),
 		l.Start.check(),

@@ -1,6 +1,7 @@
 package domain
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"strings"
@@ -65,7 +66,7 @@ func (c UpdateTopic) Admit(state State) error {
 			return err
 		}
 	}
-	return firstError(CheckTopicStays(state, c.Cluster, c.Name), c.Recheck(state))
+	return cmp.Or(CheckTopicStays(state, c.Cluster, c.Name), c.Recheck(state))
 }
 
 // Recheck implements Contested.

@@ -1,5 +1,7 @@
 package domain
 
+import "cmp"
+
 func init() { register(CreateTopic{}, TopicFoundAbsent{}, TopicCreated{}, TopicRefused{}) }
 
 // CreateTopic asks for a new topic.
@@ -16,7 +18,7 @@ func (CreateTopic) Type() string { return "tarn.topic.create.v1" }
 
 // Admit implements Command.
 func (c CreateTopic) Admit(state State) error {
-	if err := firstError(CheckTopicName("topic_name", c.Name), checkTags(state, c.Tags), CheckTopicStays(state, c.Cluster, c.Name)); err != nil {
+	if err := cmp.Or(CheckTopicName("topic_name", c.Name), checkTags(state, c.Tags), CheckTopicStays(state, c.Cluster, c.Name)); err != nil {
 		return err
 	}
 	if known := Get[Topic](state, c.Target()); known != nil && (known.Provisioning || !c.Replaces) {

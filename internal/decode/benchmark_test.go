@@ -92,8 +92,9 @@ func packed(records []record.Record) []record.Record {
 		fetch = append(fetch, rec.Value...)
 	}
 	for i := range records {
-		size := len(records[i].Value)
-		records[i].Value, fetch = fetch[:size], fetch[size:]
+		if size := len(records[i].Value); size > 0 {
+			records[i].Value, fetch = fetch[:size], fetch[size:]
+		}
 	}
 	return records
 }
@@ -102,10 +103,14 @@ func packed(records []record.Record) []record.Record {
 func (t *table) fill(records []record.Record) {
 	ctx := t.Context()
 	t.batch.Truncate(0)
-	for i := range records {
-		if err := t.decoder.Append(ctx, t.batch, &records[i]); err != nil {
-			t.Fatal(err)
+	for len(records) > 0 {
+		taken := t.decoder.AppendRun(ctx, t.batch, records)
+		if taken == 0 {
+			if err := t.decoder.Append(ctx, t.batch, &records[0]); err != nil {
+				t.Fatal(err)
+			}
 		}
+		records = records[max(taken, 1):]
 	}
 }
 

@@ -43,13 +43,14 @@ func Open(ctx context.Context, heads *head.Store, store storage.Store, cluster C
 
 func settings(table *domain.Table) head.Settings {
 	return head.Settings{
-		Revision:      int64(table.Generation),
-		Partitioned:   table.Layout.Partitioning,
-		Compaction:    table.Spec.Compaction,
-		CopyOnWrite:   table.Spec.Strategy() == domain.CopyOnWrite,
-		RewriteNarrow: table.Spec.Has(domain.Delta),
-		Retention:     milliseconds(table.Spec.RetentionMs),
-		DataRetention: milliseconds(table.Spec.DataRetentionMs),
+		Revision:       int64(table.Generation),
+		Partitioned:    table.Layout.Partitioning,
+		Compaction:     table.Spec.Compaction,
+		CopyOnWrite:    table.Spec.Strategy() == domain.CopyOnWrite,
+		RewriteNarrow:  table.Spec.Has(domain.Delta),
+		DeltaEncodings: table.Spec.ParquetEncodings == domain.EncodingsV2,
+		Retention:      milliseconds(table.Spec.RetentionMs),
+		DataRetention:  milliseconds(table.Spec.DataRetentionMs),
 	}
 }
 

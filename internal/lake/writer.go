@@ -133,7 +133,7 @@ func (w *Writer) stream(batch *column.Batch, r run) error {
 	file := w.open[r.key]
 	if file == nil {
 		name := iceberg.NewDataName(w.head.SchemaID, w.table.now())
-		out, err := w.table.createFile(w.uploads, name, w.head.Schema, parquet.Options{})
+		out, err := w.table.createFile(w.uploads, name, w.head.Schema, parquet.Options{Deltas: w.head.Settings.DeltaEncodings})
 		if err != nil {
 			return err
 		}

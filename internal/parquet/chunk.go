@@ -28,14 +28,16 @@ const (
 // chunk encodes one leaf column, a row group at a time. It starts with a dictionary, and goes
 // plain if the values do not repeat, or for the rest of the row group if they overflow it.
 type chunk struct {
-	leaf    *node
-	kind    physical
-	width   int
-	packing packing
-	queue   *pageQueue
-	stats   columnStats
-	group   chunkState
-	rest    int // row groups to go before a dictionary is tried again
+	leaf   *node
+	kind   physical
+	width  int
+	deltas bool // for the pages that have no dictionary
+	// Each kind of page is compressed in its own way.
+	packings struct{ indexed, plain, dictionary packing }
+	queue    *pageQueue
+	stats    columnStats
+	group    chunkState
+	rest     int // row groups to go before a dictionary is tried again
 
 	// The open page.
 	entries      int
@@ -51,18 +53,20 @@ type chunk struct {
 
 // chunkState is what a chunk knows of the open row group.
 type chunkState struct {
-	indexing                 bool
-	indexedPages, plainPages int
-	dictionarySize           int
-	compressed, uncompressed int
-	entries, values          int64
-	stringBytes              int64
-	cutStringBytes           int64 // stringBytes when the last page was cut
+	indexing                             bool
+	indexedPages, plainPages, deltaPages int
+	dictionarySize                       int
+	compressed, uncompressed             int
+	entries, values                      int64
+	stringBytes                          int64
+	cutStringBytes                       int64 // stringBytes when the last page was cut
 }
 
 func newChunk(leaf *node, w *Writer) *chunk {
-	c := &chunk{leaf: leaf, packing: packing{budget: &w.budget}, queue: &w.queue}
+	c := &chunk{leaf: leaf, queue: &w.queue}
+	c.packings.indexed.budget, c.packings.plain.budget, c.packings.dictionary.budget = &w.budget, &w.budget, &w.budget
 	c.kind, c.width = physicalType(leaf.field)
+	c.deltas = w.options.Deltas && (c.kind == typeInt32 || c.kind == typeInt64)
 	c.stats = columnStats{field: leaf.field, kind: c.kind, untruncated: w.options.Untruncated}
 	c.startGroup()
 	return c
@@ -90,7 +94,7 @@ func (c *chunk) write(in levels, source *column.Vector, first, count int) {
 	if c.group.indexing && len(c.indexes) >= dictionaryTrial {
 		c.judgeDictionary(maxTrialPercent)
 	}
-	if len(c.plain) >= c.packing.pageBytes() || len(c.indexes) >= pageIndexes || c.indexedBytes() >= maxIndexedBytes || c.entries >= pageEntries {
+	if len(c.plain) >= c.packings.plain.pageBytes() || len(c.indexes) >= pageIndexes || c.indexedBytes() >= maxIndexedBytes || c.entries >= pageEntries {
 		c.cutPage()
 	}
 }
@@ -203,7 +207,6 @@ func (c *chunk) goPlain() {
 		c.plain, c.stride = appendPlainNumbers(c.plain, numbers, c.kind), c.width
 	}
 	c.indexes = nil
-	c.packing.forget()
 	if c.group.indexedPages == 0 {
 		d.recycle()
 	}
@@ -234,10 +237,7 @@ func (c *chunk) reset() {
 	c.stats.endGroup(c.group)
 	c.dictionary.reset()
 	c.pages = nil
-	wasIndexing := c.group.indexing
-	if c.startGroup(); c.group.indexing != wasIndexing {
-		c.packing.forget()
-	}
+	c.startGroup()
 }
 
 func (c *chunk) release() {

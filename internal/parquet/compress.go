@@ -72,7 +72,7 @@ func (z *compressor) compress(page zstdframe.Page, plan plan) (frame []byte, dri
 // sizeBudget is the bytes by which a file may still grow to save time.
 type sizeBudget struct{ spare float64 }
 
-// packing chooses how one column's pages are compressed: the best bargain of time and size that
+// packing chooses how one kind of a column's pages are compressed: the best bargain of time and size that
 // the file can afford. Now and then it tries them on a page, and in between it goes by those sizes.
 type packing struct {
 	budget *sizeBudget
@@ -81,7 +81,7 @@ type packing struct {
 	untilTrial, gap int
 }
 
-// forget calls for a trial, since the pages are about to look different.
+// forget calls for a trial, since the pages have come to look different.
 func (p *packing) forget() { *p = packing{budget: p.budget} }
 
 // pageBytes is the size at which to cut a page. Text that is mostly repeats gets more room to find them in.

@@ -2,6 +2,7 @@ package parquet
 
 import (
 	"encoding/binary"
+	"maps"
 	"math/rand/v2"
 	"slices"
 	"testing"
@@ -9,7 +10,8 @@ import (
 	"tarn/internal/parquet/zstdframe"
 )
 
-func pageOf(next func() uint64) (p zstdframe.Page) {
+func pageOf(next func() uint64) zstdframe.Page {
+	p := zstdframe.Page{Stride: 8, LittleEndian: true}
 	for range 1000 {
 		p.Values = binary.LittleEndian.AppendUint64(p.Values, next())
 	}
@@ -38,27 +40,28 @@ func TestEachColumnGetsTheMethodThatSuitsIt(t *testing.T) {
 		words[i] = random.Uint64()
 	}
 	word := func() uint64 { return words[random.IntN(len(words))] }
-	columns := [zstdframe.Methods]func() uint64{
+	// WordEnds is no method for numbers.
+	columns := map[zstdframe.Method]func() uint64{
 		zstdframe.Stored:     random.Uint64,
 		zstdframe.Huffman:    func() uint64 { return random.Uint64() & 0x0F0F0F0F0F0F0F0F },
 		zstdframe.WordStarts: word,
 		zstdframe.Thorough:   func() uint64 { return word()>>16 | random.Uint64()<<48 },
 	}
 	z, budget := getCompressor(), &sizeBudget{}
-	packings := slices.Repeat([]packing{{budget: budget}}, len(columns))
+	packings := slices.Repeat([]packing{{budget: budget}}, int(zstdframe.Methods))
 	var chosen, thorough int
-	var asExpected [zstdframe.Methods]int
+	asExpected := map[zstdframe.Method]int{}
 	for range 40 {
-		for want, next := range columns {
-			page := pageOf(next)
+		for _, want := range slices.Sorted(maps.Keys(columns)) {
+			page := pageOf(columns[want])
 			size, method := pack(z, &packings[want], page)
 			chosen, thorough = chosen+size, thorough+len(z.encoder.Append(nil, page, zstdframe.Thorough))
-			if int(method) == want {
+			if method == want {
 				asExpected[want]++
 			}
 		}
 	}
-	if float64(chosen) > (1.01+sizeAllowance)*float64(thorough) || slices.Min(asExpected[:]) < 30 {
+	if float64(chosen) > (1.01+sizeAllowance)*float64(thorough) || len(asExpected) < len(columns) || slices.Min(slices.Collect(maps.Values(asExpected))) < 30 {
 		t.Fatalf("of 40 pages, %v got their column's method; they take %d bytes, and thoroughly searched %d", asExpected, chosen, thorough)
 	}
 }

@@ -33,10 +33,10 @@ type cursor struct {
 	def, rep   []byte
 	allPresent bool
 
-	body, levels, valid []byte
-	indexSpace          []uint16
-	numbers             []int64
-	discard             column.Vector
+	body, expanded, levels, valid []byte
+	indexSpace                    []uint16
+	numbers                       []int64
+	discard                       column.Vector
 }
 
 func newCursor(field *storedField) *cursor {
@@ -187,7 +187,7 @@ func (c *cursor) openPage(p storedPage) (err error) {
 		}
 	}
 	c.pageRep, c.pageDef = c.levels[:p.count], c.levels[p.count:]
-	return c.decodeIndexes(p.encoding, bytes.Count(c.pageDef, []byte{c.field.def}))
+	return c.decodeValues(p.encoding, bytes.Count(c.pageDef, []byte{c.field.def}))
 }
 
 func (c *cursor) decodeLevels(highest byte, count int) (err error) {
@@ -204,7 +204,7 @@ func (c *cursor) decodeLevels(highest byte, count int) (err error) {
 	return err
 }
 
-func (c *cursor) decodeIndexes(encoding, count int) (err error) {
+func (c *cursor) decodeValues(encoding, count int) (err error) {
 	const maxWidth = 16
 	switch {
 	case encoding == encodingDictionary && len(c.plain) > 0 && c.plain[0] <= maxWidth:
@@ -213,6 +213,11 @@ func (c *cursor) decodeIndexes(encoding, count int) (err error) {
 		if err != nil || count > 0 && int(slices.Max(c.indexSpace)) >= entries {
 			return errCorrupt
 		}
+	case encoding == encodingDeltas && (c.kind == typeInt32 || c.kind == typeInt64):
+		c.numbers, err = decodeDeltas(c.numbers[:0], c.plain, count)
+		c.expanded = appendPlainNumbers(c.expanded[:0], c.numbers, c.kind)
+		c.plain = c.expanded
+		return err
 	case encoding != encodingPlain:
 		return errCorrupt
 	case c.kind != typeBoolean:

@@ -18,6 +18,7 @@ const (
 	maxDictionaryBytes   = 1 << 20
 	minDictionarySlots   = 16
 	largeDictionary      = 1024
+	lookUpsAtOnce        = 256
 	// inlineSize is the longest string that a stringKey holds whole.
 	inlineSize = 16
 )
@@ -91,9 +92,12 @@ func (k stringKey) hash() int { return mix(k.head, k.tail+uint64(k.length)) }
 
 // makeRoom keeps the table sparse enough for one more entry.
 func (d *dictionary) makeRoom() {
-	if 4*d.entries() < len(d.slots) {
-		return
+	if 4*d.entries() >= len(d.slots) {
+		d.grow()
 	}
+}
+
+func (d *dictionary) grow() {
 	size := max(minDictionarySlots, 4*len(d.slots))
 	if d.entries() == largeDictionary {
 		d.adoptSpare()
@@ -121,30 +125,54 @@ func (d *dictionary) indexNumbers(indexes []uint16, numbers []int64) []uint16 {
 	if len(d.numbers) == 1 && allEqual(numbers, d.numbers[0]) {
 		return column.AppendRun(indexes, 0, len(numbers))
 	}
-	d.makeRoom()
 	start := len(indexes)
-	indexes = slices.Grow(indexes, len(numbers))
-	out := indexes[start : start+len(numbers)]
-	slots, known := d.slots, d.numbers
-	for i, number := range numbers {
-		hash := mix(uint64(number), 0)
-		entry := slots[hash&(len(slots)-1)]
-		for probe := hash + 1; entry != 0 && known[entry-1] != number; probe++ {
-			entry = slots[probe&(len(slots)-1)]
-		}
-		if entry == 0 {
-			if len(known) == maxDictionaryEntries {
-				return indexes[:start+i]
+	indexes = slices.Grow(indexes, len(numbers))[:start+len(numbers)]
+	var space [lookUpsAtOnce]uint8
+	for from := 0; from < len(numbers); from += lookUpsAtOnce {
+		some, out := numbers[from:min(from+lookUpsAtOnce, len(numbers))], indexes[start+from:]
+		for _, i := range d.guessNumbers(out, some, &space) {
+			entry := d.addNumber(some[i])
+			if out[i] = entry - 1; entry == 0 {
+				return indexes[:start+from+int(i)]
 			}
-			d.makeRoom()
-			d.place(hash, len(known))
-			d.numbers = append(known, number)
-			slots, known = d.slots, d.numbers
-			entry = uint16(len(known))
 		}
-		out[i] = entry - 1
 	}
-	return indexes[:start+len(numbers)]
+	return indexes
+}
+
+// guessNumbers takes each number's first slot for its own, and lists those where that is wrong.
+// With no branch to guess, the look-ups in a table too large for the cache overlap.
+func (d *dictionary) guessNumbers(out []uint16, numbers []int64, wrong *[lookUpsAtOnce]uint8) []uint8 {
+	if len(d.numbers) == 0 {
+		d.addNumber(numbers[0])
+	}
+	slots, known, count := d.slots, d.numbers, 0
+	out = out[:len(numbers)]
+	for i, number := range numbers {
+		index := slots[mix(uint64(number), 0)&(len(slots)-1)]
+		// An empty slot stands for the first number.
+		index -= uint16((uint32(index) + math.MaxUint16) >> 16)
+		out[i], wrong[count%lookUpsAtOnce] = index, uint8(i)
+		difference := uint64(known[index] ^ number)
+		count += int((difference | -difference) >> 63)
+	}
+	return wrong[:count]
+}
+
+// addNumber returns a number's index plus one, or 0 if it is new and there is no room.
+func (d *dictionary) addNumber(number int64) uint16 {
+	d.makeRoom()
+	for probe := mix(uint64(number), 0); ; probe++ {
+		slot := &d.slots[probe&(len(d.slots)-1)]
+		if *slot == 0 && len(d.numbers) < maxDictionaryEntries {
+			d.numbers = append(d.numbers, number)
+			*slot = uint16(len(d.numbers))
+			return *slot
+		}
+		if *slot == 0 || d.numbers[*slot-1] == number {
+			return *slot
+		}
+	}
 }
 
 func allEqual(numbers []int64, value int64) bool {

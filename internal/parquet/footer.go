@@ -150,6 +150,9 @@ func (c *chunk) writeMetadata(t *thriftWriter, offset int64) {
 	if g.indexedPages > 0 {
 		encodings = append(encodings, encodingDictionary)
 	}
+	if g.deltaPages > 0 {
+		encodings = append(encodings, encodingDeltas)
+	}
 	t.i32(1, int(c.kind))
 	t.list(2, thriftI32, len(encodings))
 	for _, encoding := range encodings {
@@ -192,6 +195,9 @@ func writePageCounts(t *thriftWriter, g *chunkState) {
 	}
 	if g.plainPages > 0 {
 		counts = append(counts, [3]int{pageData, encodingPlain, g.plainPages})
+	}
+	if g.deltaPages > 0 {
+		counts = append(counts, [3]int{pageData, encodingDeltas, g.deltaPages})
 	}
 	t.list(13, thriftStruct, len(counts))
 	for _, count := range counts {

@@ -13,30 +13,27 @@ func (c *chunk) cutPage() {
 	if c.group.indexing {
 		c.judgeDictionary(maxDistinctPercent)
 	}
-	p := newQueuedPage(c, pageData, c.entries)
+	p := newQueuedPage(c, pageData, c.entries, &c.packings.plain)
 	p.Head = c.def.appendTo(c.rep.appendTo(p.Head, c.leaf.rep), c.leaf.def)
 	switch {
 	case c.group.indexing:
 		width := c.dictionary.indexWidth()
 		p.Values, p.encoding = appendHybrid(append(p.Values, byte(width)), c.indexes, width), encodingDictionary
+		p.packing = &c.packings.indexed
 		c.group.indexedPages++
 	case c.kind == typeBoolean:
 		p.Values = appendPacked(p.Values, c.plain, 1)
 		c.group.plainPages++
+	case c.deltas && len(c.plain) > miniblockSize*c.width:
+		p.Values, p.encoding = appendDeltas(p.Values, c.plain, c.kind, c.width), encodingDeltas
+		c.group.deltaPages++
 	default:
 		p.own, p.Values = p.Values, c.plain
 		p.lent, c.plain, c.spare = true, c.spare, nil
 		p.Stride, p.LittleEndian = c.stride, c.kind != typeBytes && c.kind != typeFixed
 		c.group.plainPages++
 	}
-	if c.packing.trialIsDue(p.Page) {
-		z := getCompressor()
-		p.frame(c.packing.try(z, p.Page))
-		compressors.Put(z)
-	} else {
-		p.plan = c.packing.plan(p.Page)
-	}
-	c.queue.add(p)
+	c.enqueue(p)
 	c.def.reset()
 	c.rep.reset()
 	c.entries, c.plain, c.indexes = 0, c.plain[:0], c.indexes[:0]
@@ -45,13 +42,23 @@ func (c *chunk) cutPage() {
 
 func (c *chunk) cutDictionaryPage() {
 	d := &c.dictionary
-	p := newQueuedPage(c, pageDictionary, d.entries())
+	p := newQueuedPage(c, pageDictionary, d.entries(), &c.packings.dictionary)
 	if c.kind == typeBytes {
 		p.Values = appendPlainStrings(p.Values, d.data, d.offsets)
 	} else {
-		p.Values = appendPlainNumbers(p.Values, d.numbers, c.kind)
+		p.Values, p.Stride, p.LittleEndian = appendPlainNumbers(p.Values, d.numbers, c.kind), c.width, true
 	}
-	p.plan = usualPlan(p.Page)
+	c.enqueue(p)
+}
+
+func (c *chunk) enqueue(p *queuedPage) {
+	if p.packing.trialIsDue(p.Page) {
+		z := getCompressor()
+		p.frame(p.packing.try(z, p.Page))
+		compressors.Put(z)
+	} else {
+		p.plan = p.packing.plan(p.Page)
+	}
 	c.queue.add(p)
 }
 
@@ -64,7 +71,7 @@ func (c *chunk) keep(p *queuedPage) {
 		p.Values = p.own
 	}
 	if p.drifted {
-		c.packing.forget()
+		p.packing.forget()
 	}
 	if p.kind == pageDictionary {
 		c.pages, c.group.dictionarySize = slices.Insert(c.pages, 0, p.framed), len(p.framed)

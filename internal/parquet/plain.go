@@ -51,25 +51,24 @@ func appendPlainNumbers(dst []byte, numbers []int64, kind physical) []byte {
 
 // appendPlainStrings encodes the values of data that offsets bound.
 func appendPlainStrings(dst, data []byte, offsets []int32) []byte {
-	const short = 32
 	count := len(offsets) - 1
-	size := int(offsets[count]-offsets[0]) + lengthSize*count
-	dst, out := extend(dst, size+short)
+	size := int(offsets[count] - offsets[0])
+	// Twice the mean length covers most values.
+	width := column.CopyWidth(min(2*size/max(count, 1), column.MaxCopyWidth))
+	dst, out := extend(dst, size+lengthSize*count+width)
 	start, at := int(offsets[0]), 0
 	for _, end := range offsets[1:] {
 		length := int(end) - start
 		binary.LittleEndian.PutUint32(out[at:at+lengthSize], uint32(length))
 		at += lengthSize
-		if length <= short && start+short <= len(data) {
-			// A copy of fixed size needs no call. The next value overwrites the excess.
-			value := [short]byte(data[start : start+short])
-			*(*[short]byte)(out[at : at+short]) = value
+		if length <= width && start+width <= len(data) {
+			column.CopyWide(out[at:at+width], data[start:start+width])
 		} else {
 			copy(out[at:], data[start:end])
 		}
 		start, at = int(end), at+length
 	}
-	return dst[:len(dst)-short]
+	return dst[:len(dst)-width]
 }
 
 // uniformLength gives the length that all values share, or -1.

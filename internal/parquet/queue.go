@@ -25,6 +25,7 @@ type queuedPage struct {
 	zstdframe.Page
 	chunk                 *chunk
 	kind, count, encoding int
+	packing               *packing
 	plan                  plan
 	// lent says that Values is the chunk's buffer, which saves a copy. The page's own waits in own.
 	lent bool
@@ -38,9 +39,9 @@ type queuedPage struct {
 // Pages are reused for their buffers.
 var queuedPages = sync.Pool{New: func() any { return &queuedPage{} }}
 
-func newQueuedPage(c *chunk, kind, count int) *queuedPage {
+func newQueuedPage(c *chunk, kind, count int, packing *packing) *queuedPage {
 	p, _ := queuedPages.Get().(*queuedPage)
-	p.chunk, p.kind, p.count, p.encoding = c, kind, count, encodingPlain
+	p.chunk, p.kind, p.count, p.encoding, p.packing = c, kind, count, encodingPlain, packing
 	return p
 }
 

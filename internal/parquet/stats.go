@@ -106,18 +106,24 @@ func (s *columnStats) addDecimal(unscaled []byte) {
 func (s *columnStats) addStrings(data []byte, offsets []int32) {
 	lower := data[offsets[0]:offsets[1]]
 	upper := lower
-	low := leadingWord(lower)
-	high := low
+	// Most values are settled by the first eight bytes that the bounds do not share.
+	shared, low, high := differingWords(lower, upper)
 	for i, end := range offsets[1:] {
 		value := data[offsets[i]:end]
-		// Most values are settled by their first eight bytes.
-		word := leadingWord(value)
-		if word <= low && bytes.Compare(value, lower) < 0 {
-			lower, low = value, word
+		if len(value) >= shared && sameWords(value[:shared], lower) {
+			if word := leadingWord(value[shared:]); low < word && word < high {
+				continue
+			}
 		}
-		if word >= high && bytes.Compare(value, upper) > 0 {
-			upper, high = value, word
+		switch {
+		case bytes.Compare(value, lower) < 0:
+			lower = value
+		case bytes.Compare(value, upper) > 0:
+			upper = value
+		default:
+			continue
 		}
+		shared, low, high = differingWords(lower, upper)
 	}
 	if !s.untruncated {
 		// One byte more than any bound takes shows that the value goes on.
@@ -125,6 +131,23 @@ func (s *columnStats) addStrings(data []byte, offsets []int32) {
 		lower, upper = lower[:min(len(lower), kept)], upper[:min(len(upper), kept)]
 	}
 	s.group.add(span{set: true, lower: lower, upper: upper})
+}
+
+// differingWords counts the bytes of the whole words that two values start with, and gives the next word of each.
+func differingWords(a, b []byte) (shared int, x, y uint64) {
+	for shared+8 <= min(len(a), len(b)) && leadingWord(a[shared:]) == leadingWord(b[shared:]) {
+		shared += 8
+	}
+	return shared, leadingWord(a[shared:]), leadingWord(b[shared:])
+}
+
+// sameWords reports whether value starts with prefix, which is whole words.
+func sameWords(prefix, value []byte) bool {
+	var difference uint64
+	for at := 0; at < len(prefix); at += 8 {
+		difference |= binary.LittleEndian.Uint64(prefix[at:at+8]) ^ binary.LittleEndian.Uint64(value[at:at+8])
+	}
+	return difference == 0
 }
 
 func leadingWord(value []byte) uint64 {

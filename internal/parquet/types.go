@@ -27,6 +27,7 @@ const (
 
 	encodingPlain      = 0
 	encodingRLE        = 3
+	encodingDeltas     = 5
 	encodingDictionary = 8
 
 	pageData       = 0

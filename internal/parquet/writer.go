@@ -1,6 +1,6 @@
 // Package parquet writes column batches to Parquet files and reads those files back.
 //
-// Files use only what every reader opens: version 1 pages, plain and dictionary
+// By default files use only what every reader opens: version 1 pages, plain and dictionary
 // encodings, and zstd. They follow Iceberg's type mapping and carry its field ids.
 package parquet
 
@@ -35,6 +35,8 @@ type Options struct {
 	RowGroupBytes int
 	// Untruncated keeps string bounds whole, as Iceberg wants for the paths in a position delete file.
 	Untruncated bool
+	// Deltas stores integers by their differences, which older readers refuse.
+	Deltas bool
 }
 
 // FileInfo describes a finished file.

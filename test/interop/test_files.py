@@ -31,6 +31,7 @@ SHAPES = {
     "narrow": ["-seed=4", "-rows=1000", "-columns=60"],
     "nested": ["-seed=2", "-rows=500", "-columns=24", "-depth=3"],
     "deletes": ["-seed=3", "-rows=20000", "-columns=12", "-depth=1", "-deletes", "-memory=1000000"],
+    "deltas": ["-seed=5", "-rows=20000", "-columns=24", "-deltas", "-upkeep"],
 }
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
@@ -132,8 +133,9 @@ def test_duckdb(table):
             assert found == (rows,), (source, name, value)
 
 
-def test_polars(tables):
-    tables["long"].check(polars.read_delta(str(tables["long"].folder)).to_arrow())
+@pytest.mark.parametrize("shape", ["long", "deltas"])
+def test_polars(tables, shape):
+    tables[shape].check(polars.read_delta(str(tables[shape].folder)).to_arrow())
 
 
 def test_spark(table, spark):
@@ -152,6 +154,7 @@ def test_spark(table, spark):
 
 
 def test_spark_3_5_with_iceberg_1_9(tables, tmp_path):
+    tables = {shape: table for shape, table in tables.items() if shape != "deltas"}
     # These only govern the copies that Spark hands back.
     statements = [
         "SET spark.sql.parquet.outputTimestampType=TIMESTAMP_MICROS",
@@ -163,3 +166,12 @@ def test_spark_3_5_with_iceberg_1_9(tables, tmp_path):
     spark35.run_sql(Api("http://127.0.0.1:1", "unused:catalog"), statements, tmp_path)
     for shape, table in tables.items():
         table.check(pq.read_table(tmp_path / shape))
+
+
+def test_spark_3_5_with_iceberg_1_9_refuses_delta_encodings(tables, tmp_path, capfd):
+    """This is why they are not the default."""
+    view = f"CREATE TEMPORARY VIEW t USING iceberg OPTIONS (path '{tables['deltas'].metadata}')"
+    copy = f"INSERT OVERWRITE DIRECTORY '{tmp_path / 'copy'}' USING parquet SELECT `$$offset` FROM t"
+    with pytest.raises(subprocess.CalledProcessError):
+        spark35.run_sql(Api("http://127.0.0.1:1", "unused:catalog"), [view, copy], tmp_path)
+    assert "with encoding DELTA_BINARY_PACKED" in capfd.readouterr().err

@@ -40,6 +40,7 @@ type configReply struct {
 	StartFrom              startFrom               `json:"start_from"`
 	UpsertStrategy         domain.UpsertStrategy   `json:"upsert_strategy,omitempty"`
 	OnIncompatibleType     domain.IncompatibleMode `json:"on_incompatible_type"`
+	ParquetEncodings       domain.ParquetEncodings `json:"parquet_encodings,omitempty"`
 	CommitIntervalMs       int64                   `json:"commit_interval_ms,string,omitempty"`
 	MaxFetchBytesPerSecond int64                   `json:"max_fetch_bytes_per_second,string,omitempty"`
 	Shards                 int                     `json:"shards"`
@@ -110,6 +111,7 @@ func renderConfig(layout domain.TableLayout, spec domain.TableSpec) configReply 
 		StartFrom:                  start,
 		UpsertStrategy:             spec.UpsertStrategy,
 		OnIncompatibleType:         spec.OnIncompatible,
+		ParquetEncodings:           spec.ParquetEncodings,
 		CommitIntervalMs:           spec.CommitIntervalMs,
 		MaxFetchBytesPerSecond:     spec.MaxFetchBytesPerSecond,
 		Shards:                     spec.Shards,

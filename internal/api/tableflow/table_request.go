@@ -66,6 +66,7 @@ type configRequest struct {
 	StartFrom              *startFrom `json:"start_from,omitempty"`
 	UpsertStrategy         *string    `json:"upsert_strategy,omitempty"`
 	OnIncompatibleType     string     `json:"on_incompatible_type,omitempty"`
+	ParquetEncodings       string     `json:"parquet_encodings,omitempty"`
 	CommitIntervalMs       *api.Int   `json:"commit_interval_ms,omitempty"`
 	MaxFetchBytesPerSecond *api.Int   `json:"max_fetch_bytes_per_second,omitempty"`
 	Shards                 *api.Int   `json:"shards,omitempty"`
@@ -159,6 +160,7 @@ func (s *specRequest) merge(spec domain.TableSpec) domain.TableSpec {
 		spec.UpsertStrategy = upper[domain.UpsertStrategy](*config.UpsertStrategy)
 	}
 	spec.OnIncompatible = cmp.Or(upper[domain.IncompatibleMode](config.OnIncompatibleType), spec.OnIncompatible)
+	spec.ParquetEncodings = cmp.Or(upper[domain.ParquetEncodings](config.ParquetEncodings), spec.ParquetEncodings)
 	assign(&spec.RetentionMs, config.RetentionMs)
 	assign(&spec.DataRetentionMs, config.DataRetentionMs)
 	assign(&spec.CommitIntervalMs, config.CommitIntervalMs)

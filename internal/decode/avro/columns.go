@@ -10,7 +10,7 @@ import (
 
 // This file is run's twin for many values at once. It leaves the rarer types to run.
 
-const zigzag = 1
+const zigzag = true
 
 // DecodeRun implements cell.RunProgram.
 func (p *program) DecodeRun(r *cell.Run, values []*cell.Cursor, columns []*column.Vector, slot int) bool {
@@ -67,9 +67,9 @@ func (o *op) fill(r *cell.Run, values []*cell.Cursor, v *column.Vector, depth in
 	case opRecord:
 		return runColumns(r, o.ops, values, v.Children, v.BeginStructs(valid, len(values)), depth+1)
 	case opString, opBytes:
-		return cell.Varints(numbers, values, zigzag) && cell.Strings(v, valid, values, numbers, o.code == opString)
+		return cell.Lengths(numbers, values, zigzag) && cell.Strings(v, valid, values, numbers, o.code == opString)
 	case opEnum:
-		if !cell.Varints(numbers, values, zigzag) || !within(numbers, 0, int64(len(o.node.Symbols))-1) {
+		if !cell.Lengths(numbers, values, zigzag) || !within(numbers, 0, int64(len(o.node.Symbols))-1) {
 			return false
 		}
 		ends := v.ExtendOffsets(valid, len(values))

@@ -62,8 +62,8 @@ func Finished(values []*Cursor) bool {
 	return !slices.ContainsFunc(values, func(c *Cursor) bool { return c.At != c.End })
 }
 
-// Varints reads a varint from each value, without a branch on its length. zigzag is 1 for that encoding, or else 0.
-func Varints(out []int64, values []*Cursor, zigzag uint64) bool {
+// Varints reads a varint from each value, without a branch on its length.
+func Varints(out []int64, values []*Cursor, zigzag bool) bool {
 	out = out[:len(values)]
 	for i, c := range values {
 		var word, stops uint64
@@ -84,7 +84,33 @@ func Varints(out []int64, values []*Cursor, zigzag uint64) bool {
 			}
 			c.At += size
 		}
-		out[i] = int64(word>>(zigzag&1) ^ -(word & zigzag))
+		out[i] = unzigzag(word, zigzag)
+	}
+	return true
+}
+
+func unzigzag(n uint64, zigzag bool) int64 {
+	if zigzag {
+		return int64(n>>1) ^ -int64(n&1)
+	}
+	return int64(n)
+}
+
+// Lengths is Varints for numbers that mostly take one byte or two.
+func Lengths(out []int64, values []*Cursor, zigzag bool) bool {
+	out = out[:len(values)]
+	for i, c := range values {
+		at := c.At
+		if at+2 > len(c.Data) {
+			return Varints(out[i:], values[i:], zigzag)
+		}
+		pair := uint64(binary.LittleEndian.Uint16(c.Data[at : at+2]))
+		if pair&0x8080 == 0x8080 {
+			return Varints(out[i:], values[i:], zigzag)
+		}
+		more := pair >> 7 & 1
+		n := pair&0x7f | pair>>1&0x3f80&-more
+		c.At, out[i] = at+1+int(more), unzigzag(n, zigzag)
 	}
 	return true
 }
@@ -116,7 +142,6 @@ func Floats(out []int64, values []*Cursor) bool {
 
 // Strings adds these slots to v, with the next bytes of each value, as many as sizes says. Text must be UTF-8.
 func Strings(v *column.Vector, valid []byte, values []*Cursor, sizes []int64, text bool) bool {
-	const step, longestStepped = 32, 128
 	sizes = sizes[:len(values)]
 	start, ends := len(v.Bytes), v.ExtendOffsets(valid, len(values))[:len(values)]
 	end, longest := start, 0
@@ -128,22 +153,17 @@ func Strings(v *column.Vector, valid []byte, values []*Cursor, sizes []int64, te
 		end, longest = end+size, max(longest, size)
 		ends[i] = int32(end)
 	}
-	out := slices.Grow(v.Bytes, end-start+longestStepped)[:end+longestStepped]
+	out := slices.Grow(v.Bytes, end-start+column.MaxCopyWidth)[:end+column.MaxCopyWidth]
 	v.Bytes = out[:end]
-	width, at := (longest+step-1)&^(step-1), start
+	width, at := column.CopyWidth(longest), start
 	for i, c := range values {
-		from, size := c.Data[c.At:], int(sizes[i])
-		if width > longestStepped || width > len(from) {
-			copy(out[at:], from[:size])
+		from, size := c.At, int(sizes[i])
+		if width <= column.MaxCopyWidth && from+width <= len(c.Data) {
+			column.CopyWide(out[at:at+width], c.Data[from:from+width])
 		} else {
-			// Copying as much as the longest needs takes no call and no guess. The next value overwrites the excess.
-			for done := 0; done < width; done += step {
-				src, dst := (*[step]byte)(from[done:done+step]), (*[step]byte)(out[at+done:at+done+step])
-				*(*[step / 2]byte)(dst[:]) = [step / 2]byte(src[:])
-				*(*[step / 2]byte)(dst[step/2:]) = [step / 2]byte(src[step/2:])
-			}
+			copy(out[at:], c.Data[from:from+size])
 		}
-		c.At, at = c.At+size, at+size
+		c.At, at = from+size, at+size
 	}
 	return !text || isASCII(out[start:end]) || areText(out[:end], start, ends)
 }

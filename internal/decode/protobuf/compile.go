@@ -1,6 +1,9 @@
 package protobuf
 
 import (
+	"cmp"
+	"slices"
+
 	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/reflect/protoreflect"
 
@@ -55,6 +58,9 @@ type body struct {
 	byNumber map[protowire.Number]*op
 	implicit []*op
 	maps     []*op
+	// inOrder has a message's fields by number.
+	inOrder  []*op
+	hasOneof bool
 	// labelled is false for the parts of a map's entry or of a wrapper, which rescued values do not mention.
 	labelled bool
 }
@@ -83,7 +89,9 @@ func compileMessage(t *messageType, to *shape.Binding) *body {
 		o := compileField(field, byName[field.name])
 		o.group = byName[field.oneof]
 		b.add(o)
+		b.inOrder, b.hasOneof = append(b.inOrder, o), b.hasOneof || o.group != nil
 	}
+	slices.SortFunc(b.inOrder, func(x, y *op) int { return cmp.Compare(x.number, y.number) })
 	return b
 }
 

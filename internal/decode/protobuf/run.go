@@ -57,25 +57,40 @@ func (b *body) decode(row *cell.Row, data []byte, columns []*column.Vector, slot
 // complete gives absent fields their zero values, and drops maps' overwritten entries.
 func (b *body) complete(row *cell.Row, columns []*column.Vector, slot int) error {
 	for _, o := range b.implicit {
-		if o.container != nil {
-			if list := columns[o.container.Column]; list.Len() <= slot {
-				list.Seek(slot)
-				list.EndList()
-			}
-		} else if columns[o.column].Len() <= slot {
-			if err := o.store(row, &value{bits: o.zero}, columns, slot); err != nil {
-				return err
-			}
+		if o.container == nil && columns[o.column].Len() > slot {
+			continue
+		}
+		if err := o.fillAbsent(row, columns, slot); err != nil {
+			return err
 		}
 	}
 	for _, o := range b.maps {
-		entries := columns[o.container.Column]
-		// A message that comes in many parts has its maps checked again for each.
-		if !row.Spend(entries.Children[0].Len()-int(entries.Offsets[len(entries.Offsets)-2]), 1) {
-			return cell.ErrTooLarge
+		if err := o.dropOverwritten(row, columns); err != nil {
+			return err
 		}
-		row.Deduplicate(entries)
 	}
+	return nil
+}
+
+func (o *op) fillAbsent(row *cell.Row, columns []*column.Vector, slot int) error {
+	if o.container != nil {
+		if list := columns[o.container.Column]; list.Len() <= slot {
+			list.Seek(slot)
+			list.EndList()
+		}
+	} else if columns[o.column].Len() <= slot {
+		return o.store(row, &value{bits: o.zero}, columns, slot)
+	}
+	return nil
+}
+
+func (o *op) dropOverwritten(row *cell.Row, columns []*column.Vector) error {
+	entries := columns[o.container.Column]
+	// A message that comes in many parts has its maps checked again for each.
+	if !row.Spend(entries.Children[0].Len()-int(entries.Offsets[len(entries.Offsets)-2]), 1) {
+		return cell.ErrTooLarge
+	}
+	row.Deduplicate(entries)
 	return nil
 }
 

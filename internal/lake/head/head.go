@@ -97,6 +97,8 @@ type Settings struct {
 	CopyOnWrite bool `json:"copy_on_write"`
 	// RewriteNarrow rewrites the files that hold a column in the type it had before a widening.
 	RewriteNarrow bool `json:"rewrite_narrow"`
+	// DeltaEncodings lets new data files store integers by their differences.
+	DeltaEncodings bool `json:"delta_encodings,omitempty"`
 	// Retention is the oldest that a snapshot other than the current one may be; 0 means a week.
 	Retention time.Duration `json:"retention"`
 	// DataRetention is the oldest that a row's record may be; 0 keeps all rows.

@@ -35,6 +35,7 @@ var (
 	rows    = flag.Int("rows", 1000, "the rows of each of two large commits")
 	memory  = flag.Int("memory", 64<<20, "the writer's budget, which bounds a row group")
 	deletes = flag.Bool("deletes", false, "make an upsert table, and delete rows by merge-on-read")
+	deltas  = flag.Bool("deltas", false, "use the delta encoding of integers")
 	tidy    = flag.Bool("upkeep", false, "compact, and rewrite the narrower files")
 )
 
@@ -69,7 +70,8 @@ func main() {
 	t := &table{random: columntest.NewGenerator(*seed)}
 	schema := t.random.WideSchema(*depth, *columns, firstRandomID)
 	t.Table = must(lake.Create(ctx, heads, storage.NewFolder(*folder), "random", lake.Definition{
-		Schema: withPlace(schema), Columns: place, Upsert: *deletes, TopicID: "topic", Settings: head.Settings{Compaction: true, RewriteNarrow: true},
+		Schema: withPlace(schema), Columns: place, Upsert: *deletes, TopicID: "topic",
+		Settings: head.Settings{Compaction: true, RewriteNarrow: true, DeltaEncodings: *deltas},
 	}))
 	t.follower = delta.NewFollower(t.Table, delta.Config{})
 	t.commit(ctx, *rows)
