@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"hash/crc32"
+	"slices"
 	"sync"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -102,49 +103,56 @@ func (p *parser) parseRecords(d *delivery, b batch, data []byte, count int) erro
 	base, end := b.int64At(0), b.end()
 	firstTimestamp, appendedAt := b.int64At(firstTimestampAt), b.int64At(maxTimestampAt)
 	epoch, logAppendTime := b.int32At(leaderEpochAt), b.attributes()&logAppendTimeBit != 0
-	in, next := scanner{data: data}, base
+	at, next := 0, base
 	for range count {
-		size := in.varint()
-		recordEnd := int64(in.at) + size
-		in.at++ // Attributes, which are unused.
-		timestamp := firstTimestamp + in.varint()
-		if logAppendTime {
-			timestamp = appendedAt
-		}
-		offset := base + in.varint()
-		key := in.bytes()
-		value := in.bytes()
-		if value != nil {
-			value = data[in.at-len(value) : in.at]
-		}
+		var size, timestamp, offset, keySize, valueSize, headerCount int64
+		size, at = varint(data, at)
+		recordEnd := int64(at) + size
+		timestamp, at = varint(data, at+1) // after the attributes, which are unused
+		offset, at = varint(data, at)
+		keySize, at = varint(data, at)
+		keyAt := at
+		valueSize, at = varint(data, skip(data, at, keySize))
+		valueAt := at
+		headerCount, at = varint(data, skip(data, at, valueSize))
 		var headers []record.Header
-		if n := in.varint(); n != 0 {
-			headers = p.parseHeaders(&in, n)
+		if headerCount != 0 {
+			headers, at = p.parseHeaders(data, at, headerCount)
 		}
-		if in.failed || int64(in.at) != recordEnd || offset < next || offset >= end {
+		if offset += base; at > len(data) || int64(at) != recordEnd || offset < next || offset >= end {
 			return errMalformed
 		}
 		if next = offset + 1; offset < d.from {
 			continue
 		}
-		p.records = append(p.records, record.Record{
-			Offset: offset, Timestamp: timestamp, Partition: d.partition, LeaderEpoch: epoch,
-			LogAppendTime: logAppendTime, Key: key, Value: value, Headers: headers,
-		})
+		if timestamp += firstTimestamp; logAppendTime {
+			timestamp = appendedAt
+		}
+		// Filled in place, since a record is large to copy.
+		p.records = slices.Grow(p.records, 1)[:len(p.records)+1]
+		r := &p.records[len(p.records)-1]
+		r.Offset, r.Timestamp, r.Partition, r.LeaderEpoch, r.LogAppendTime = offset, timestamp, d.partition, epoch, logAppendTime
+		r.Key, r.Value, r.Headers = slices.Clip(field(data, keyAt, keySize)), field(data, valueAt, valueSize), headers
 	}
-	if in.at != len(data) {
+	if at != len(data) {
 		return errMalformed
 	}
 	return nil
 }
 
-func (p *parser) parseHeaders(in *scanner, count int64) []record.Header {
+func (p *parser) parseHeaders(data []byte, at int, count int64) (headers []record.Header, next int) {
 	first := len(p.headers)
-	for ; count > 0 && !in.failed; count-- {
-		key := in.bytes()
-		p.headers = append(p.headers, record.Header{Key: key, Value: in.bytes()})
+	for ; count > 0; count-- {
+		keySize, keyAt := varint(data, at)
+		valueSize, valueAt := varint(data, skip(data, keyAt, keySize))
+		if at = skip(data, valueAt, valueSize); at > len(data) {
+			break
+		}
+		p.headers = append(p.headers, record.Header{
+			Key: slices.Clip(field(data, keyAt, keySize)), Value: slices.Clip(field(data, valueAt, valueSize)),
+		})
 	}
-	return p.headers[first:len(p.headers):len(p.headers)]
+	return slices.Clip(p.headers[first:]), at
 }
 
 // parseLegacy leaves the formats before Kafka 0.11, which old logs may still hold, to the library.
@@ -167,37 +175,28 @@ func (p *parser) parseLegacy(d *delivery, b batch) error {
 	return parsed.Err
 }
 
-// scanner reads the fields of records. After a failure its results mean nothing.
-type scanner struct {
-	data   []byte
-	at     int
-	failed bool
-}
+// varint and skip give a position beyond the data when they fail, and fail at such a position.
 
-func (s *scanner) varint() int64 {
+func varint(data []byte, at int) (value int64, next int) {
 	var n uint64
-	for at, shift := s.at, uint(0); at < len(s.data) && shift < 64; at, shift = at+1, shift+7 {
-		b := s.data[at]
-		n |= uint64(b&0x7f) << shift
+	for shift := uint(0); uint(at) < uint(len(data)) && shift < 64; shift += 7 {
+		b := data[at]
+		n, at = n|uint64(b&0x7f)<<shift, at+1
 		if b < 0x80 {
-			s.at = at + 1
-			return int64(n>>1) ^ -int64(n&1)
+			return int64(n>>1) ^ -int64(n&1), at
 		}
 	}
-	s.failed = true
-	return 0
+	return 0, len(data) + 1
 }
 
-func (s *scanner) bytes() []byte {
-	size := s.varint()
+// skip passes over a field's bytes. An absent field has a negative size.
+func skip(data []byte, at int, size int64) int {
+	return at + int(min(max(size, 0), int64(len(data)+1)))
+}
+
+func field(data []byte, at int, size int64) []byte {
 	if size < 0 {
 		return nil
 	}
-	if size > int64(len(s.data)-s.at) {
-		s.failed = true
-		return nil
-	}
-	start := s.at
-	s.at += int(size)
-	return s.data[start:s.at:s.at]
+	return data[at : at+int(size)]
 }

@@ -10,7 +10,7 @@ import (
 const (
 	// A page is cut after the step that takes it to one of these. It then still fits a core's cache.
 	pageBytes           = 112 << 10
-	repetitivePageBytes = 384 << 10
+	repetitivePageBytes = 200 << 10
 	pageIndexes         = 32 << 10
 	pageEntries         = 128 << 10
 	// maxIndexedBytes bounds what a page of indexes to long strings would grow to if it had to go plain.

@@ -12,8 +12,8 @@ const (
 	smallPage = 2 << 10
 
 	// A column's first trial holds for firstTrialGap pages, and each later one for twice as many.
-	firstTrialGap = 16
-	maxTrialGap   = 128
+	firstTrialGap = 64
+	maxTrialGap   = 256
 	// maxDrift is how much worse than in its trial a page may compress before there is a new trial.
 	maxDrift = 1.2
 
