@@ -83,8 +83,6 @@ more:
 
 // KEEP stores the match from AX to CX with source BX, and keeps it if it covers a word more.
 #define KEEP \
-	CMPQ    CX, R12                 \
-	CMOVQHI R12, CX                 \
 	MOVL    AX, match_start(DI)     \
 	MOVL    BX, match_source(DI)    \
 	MOVL    CX, match_end(DI)       \
@@ -148,11 +146,9 @@ longer:
 	ADDQ      DX, CX
 
 measured:
-	LEAQ    const_longMatch(AX), R14
+	CMPQ    CX, R12
+	CMOVQHI R12, CX
 	KEEP
-	XORL    AX, AX
-	CMPQ    CX, R14
-	CMOVQCS AX, CX // the limit has made it a short one
 	SUBL    $const_wordSize, CX
 
 skip:
@@ -175,18 +171,31 @@ finish:
 done:
 	RET
 
-// SPLIT_LONG turns a length in reg into what lengthCodes.short would hold for it. It uses R14.
-#define SPLIT_LONG(reg, bias) \
-	BSRL  reg, R14         \
-	BTRL  R14, reg         \
-	SHLL  $16, reg         \
-	ADDL  R14, reg         \
-	ADDL  bias, reg        \
-	SHLL  $8, R14          \
-	ADDL  R14, reg
+// SPLIT is lengthCodes.split. It leaves the code in length, and puts the extra bits below the DX bits in AX.
+#define SPLIT(length, codes, short) \
+	LEAQ    codes(SB), R10                       \
+	MOVL    length, R14                          \
+	ANDL    $127, R14                            \
+	MOVL    (lengthCodes_short)(R10)(R14*4), R14   \
+	CMPL    length, $128                         \
+	JCS     short                                \
+	BSRL    length, R14                          \
+	BTRL    R14, length                          \
+	SHLL    $16, length                          \
+	IMUL3L  $0x101, R14, R14                     \
+	ADDL    lengthCodes_longBias(R10), R14       \
+	ADDL    length, R14                          \
+short:                                           \
+	MOVBLZX R14, length                          \
+	SHRL    $8, R14                              \
+	MOVBLZX R14, R10                             \
+	SHLXQ   R10, AX, AX                          \
+	ADDL    R10, DX                              \
+	SHRL    $8, R14                              \
+	ORQ     R14, AX
 
 // func convertAVX2(c *sequenceCoder, data []byte, from int, matches []match) (literals int)
-TEXT ·convertAVX2(SB), NOSPLIT, $8-72
+TEXT ·convertAVX2(SB), NOSPLIT, $16-72
 	MOVQ   c+0(FP), R13
 	MOVQ   data_base+8(FP), SI
 	MOVQ   from+32(FP), R10                // where the last match ended
@@ -195,6 +204,7 @@ TEXT ·convertAVX2(SB), NOSPLIT, $8-72
 	IMUL3Q $match__size, AX, AX
 	ADDQ   R8, AX
 	MOVQ   AX, end-8(SP)
+	MOVL   $const_sameOffset, same-16(SP)
 	LEAQ   sequenceCoder_text(R13), DI
 	LEAQ   sequenceCoder_sequences(R13), R9
 	XORL   R11, R11                        // the last offset
@@ -220,56 +230,38 @@ next:
 	VMOVDQU Y0, (DI)
 	MOVL    AX, BX
 	SUBL    R10, BX                        // the literals
-	CMPL    BX, $32
-	JHI     manyLiterals
-	LEAQ    ·literalCodes+lengthCodes_short(SB), R14
-	MOVL    (R14)(BX*4), R12
+	MOVL    match_end(R8), R12
+	LEAL    -const_minMatch(R12), CX
+	SUBL    AX, CX                         // the length
 
-copied:
-	ADDQ BX, DI
-	MOVL match_end(R8), R10
-	LEAL -const_minMatch(R10), CX
-	SUBL AX, CX
-	CMPL CX, $128
-	JCC  longMatch
-	LEAQ ·matchCodes+lengthCodes_short(SB), R14
-	MOVL (R14)(CX*4), CX
-
-split:
 	// The offset is stated unless it repeats after some literals.
 	XORL    DX, R11
-	CMPL    BX, $1
-	SBBL    BX, BX
+	CMPL    R10, AX
+	CMOVLEQ DX, R11
 	LEAL    const_offsetBias(DX), AX
-	MOVL    $const_sameOffset, R14
-	ORL     BX, R11
-	CMOVLEQ R14, AX
+	TESTL   R11, R11
+	CMOVLEQ same-16(SP), AX
 	MOVL    DX, R11
 	BSRL    AX, DX
 	BTRL    DX, AX
 	INCL    sequenceCoder_offsets+fseTable_counts(R13)(DX*4)
 	MOVB    DX, sequence_offset(R9)
 
-	MOVBLZX CX, BX
-	INCL    sequenceCoder_matches+fseTable_counts(R13)(BX*4)
-	MOVB    BX, sequence_match(R9)
-	RORXL   $8, CX, BX
-	SHLXQ   BX, AX, AX
-	ADDL    BX, DX
-	SHRL    $16, CX
-	ORQ     CX, AX
+	// Most lengths are their own codes.
+	LEAL (BX)(BX*1), R14
+	ORL  CX, R14
+	CMPL R14, $32
+	JCC  long
+	ADDQ BX, DI
 
-	MOVBLZX R12, BX
-	INCL    sequenceCoder_literals+fseTable_counts(R13)(BX*4)
-	MOVB    BX, sequence_literals(R9)
-	RORXL   $8, R12, BX
-	SHLXQ   BX, AX, AX
-	ADDL    BX, DX
-	SHRL    $16, R12
-	ORQ     R12, AX
-
+coded:
+	MOVL R12, R10
+	INCL sequenceCoder_matches+fseTable_counts(R13)(CX*4)
+	MOVB CX, sequence_match(R9)
+	INCL sequenceCoder_literals+fseTable_counts(R13)(BX*4)
+	MOVB BX, sequence_literals(R9)
 	SHLQ $8, AX
-	MOVB DX, AX
+	ORQ  DX, AX
 	MOVQ AX, sequence_packed(R9)
 	ADDQ $sequence__size, R9
 	ADDQ $match__size, R8
@@ -282,30 +274,23 @@ split:
 	VZEROUPPER
 	RET
 
-manyLiterals:
-	MOVL $32, CX
+long:
 	ADDQ SI, R10
+	MOVL $32, R14
+	JMP  test
 
 copy:
-	VMOVDQU (R10)(CX*1), Y0
-	VMOVDQU Y0, (DI)(CX*1)
-	ADDL    $32, CX
-	CMPL    CX, BX
-	JCS     copy
-	CMPL    BX, $128
-	JCC     longLiterals
-	LEAQ    ·literalCodes+lengthCodes_short(SB), R14
-	MOVL    (R14)(BX*4), R12
-	JMP     copied
+	VMOVDQU (R10)(R14*1), Y0
+	VMOVDQU Y0, (DI)(R14*1)
+	ADDL    $32, R14
 
-longLiterals:
-	MOVL BX, R12
-	SPLIT_LONG(R12, ·literalCodes+lengthCodes_longBias(SB))
-	JMP  copied
-
-longMatch:
-	SPLIT_LONG(CX, ·matchCodes+lengthCodes_longBias(SB))
-	JMP split
+test:
+	CMPL R14, BX
+	JCS  copy
+	ADDQ BX, DI
+	SPLIT(CX, ·matchCodes, shortMatch)
+	SPLIT(BX, ·literalCodes, fewLiterals)
+	JMP  coded
 
 // A bitWriter is in R10 (pending), R11 (filled) and DI (the address of at).
 #define ADD_BITS(value, width) \

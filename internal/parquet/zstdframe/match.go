@@ -18,7 +18,7 @@ const (
 	wordSize  = 8
 	tableBits = 14
 	hashPrime = 0x9e3779b97f4a7c15
-	// The search passes over the marks inside a match of this length.
+	// The search passes over the marks inside a match of this length, and sets none this near to a block's end.
 	longMatch = 32
 
 	// A match may grow by a word backwards, so none has a source before firstSource or a start before firstMark.
@@ -56,7 +56,7 @@ func wordAt(data []byte, at int) uint64 { return binary.LittleEndian.Uint64(data
 func (m *matcher) find(segment []byte, from, to int, which edge, numbers bool) []match {
 	data := segment[:len(segment)+margin]
 	m.count, m.covered = 0, from
-	for at, last := max(from, firstMark), to-wordSize; at < last; at = max(at+pieceSize, m.covered-wordSize) {
+	for at, last := max(from, firstMark), to-longMatch; at < last; at = max(at+pieceSize, m.covered-wordSize) {
 		var marks int
 		if end := min(at+pieceSize, last); numbers {
 			marks = m.markNumbers(at, end)
