@@ -44,7 +44,9 @@ type chunk struct {
 	def, rep     levelBuffer
 	plain, spare []byte
 	indexes      []uint16
-	stride       int // the size that all values in plain share, or -1
+	// waiting has the numbers that follow indexes, while the dictionary is too large for the cache. They are looked up together.
+	waiting []int64
+	stride  int // the size that all values in plain share, or -1
 
 	dictionary dictionary
 	pages      [][]byte
@@ -94,7 +96,7 @@ func (c *chunk) write(in levels, source *column.Vector, first, count int) {
 	if c.group.indexing && len(c.indexes) >= dictionaryTrial {
 		c.judgeDictionary(maxTrialPercent)
 	}
-	if len(c.plain) >= c.packings.plain.pageBytes() || len(c.indexes) >= pageIndexes || c.indexedBytes() >= maxIndexedBytes || c.entries >= pageEntries {
+	if len(c.plain) >= c.packings.plain.pageBytes() || len(c.indexes)+len(c.waiting) >= pageIndexes || c.indexedBytes() >= maxIndexedBytes || c.entries >= pageEntries {
 		c.cutPage()
 	}
 }
@@ -114,6 +116,14 @@ func (c *chunk) writeNumbers(numbers []int64) {
 	if c.stats.floating() {
 		c.stats.countNaNs(numbers)
 	}
+	if c.group.indexing && c.dictionary.entries() > dictionaryTrial {
+		c.waiting = append(c.waiting, numbers...)
+	} else {
+		c.encodeNumbers(numbers)
+	}
+}
+
+func (c *chunk) encodeNumbers(numbers []int64) {
 	if c.group.indexing {
 		before := len(c.indexes)
 		if c.indexes = c.dictionary.indexNumbers(c.indexes, numbers); len(c.indexes) == before+len(numbers) {
@@ -236,23 +246,26 @@ func (c *chunk) finish() {
 func (c *chunk) reset() {
 	c.stats.endGroup(c.group)
 	c.dictionary.reset()
+	for _, page := range c.pages {
+		recycleFrame(page)
+	}
 	c.pages = nil
 	c.startGroup()
 }
 
 func (c *chunk) release() {
 	c.def, c.rep, c.dictionary = levelBuffer{}, levelBuffer{}, dictionary{}
-	c.plain, c.spare, c.indexes, c.decimals = nil, nil, nil, nil
+	c.plain, c.spare, c.indexes, c.waiting, c.decimals = nil, nil, nil, nil, nil
 }
 
 func (c *chunk) openBytes() int {
-	return len(c.def.spelled) + len(c.rep.spelled) + len(c.plain) + 2*len(c.indexes) + c.dictionary.valueBytes()
+	return len(c.def.spelled) + len(c.rep.spelled) + len(c.plain) + 2*len(c.indexes) + 8*len(c.waiting) + c.dictionary.valueBytes()
 }
 
 func (c *chunk) usedBytes() int { return c.group.compressed + c.openBytes() }
 
 func (c *chunk) heldBytes() int {
-	return c.group.compressed + cap(c.def.spelled) + cap(c.rep.spelled) + cap(c.plain) + cap(c.spare) + 2*cap(c.indexes) + c.dictionary.heldBytes()
+	return c.group.compressed + cap(c.def.spelled) + cap(c.rep.spelled) + cap(c.plain) + cap(c.spare) + 2*cap(c.indexes) + 8*cap(c.waiting) + c.dictionary.heldBytes()
 }
 
 func (c *chunk) estimatedBytes() int {

@@ -53,8 +53,9 @@ func appendPlainNumbers(dst []byte, numbers []int64, kind physical) []byte {
 func appendPlainStrings(dst, data []byte, offsets []int32) []byte {
 	count := len(offsets) - 1
 	size := int(offsets[count] - offsets[0])
-	// Twice the mean length covers most values.
-	width := column.CopyWidth(min(2*size/max(count, 1), column.MaxCopyWidth))
+	// Copying one width for most values leaves no length to guess. The next value overwrites the excess.
+	const maxWidth = 128
+	width := min(size/max(count, 1)*7/4, maxWidth)
 	dst, out := extend(dst, size+lengthSize*count+width)
 	start, at := int(offsets[0]), 0
 	for _, end := range offsets[1:] {
@@ -62,7 +63,7 @@ func appendPlainStrings(dst, data []byte, offsets []int32) []byte {
 		binary.LittleEndian.PutUint32(out[at:at+lengthSize], uint32(length))
 		at += lengthSize
 		if length <= width && start+width <= len(data) {
-			column.CopyWide(out[at:at+width], data[start:start+width])
+			copy(out[at:at+width], data[start:start+width])
 		} else {
 			copy(out[at:], data[start:end])
 		}

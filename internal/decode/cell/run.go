@@ -142,6 +142,7 @@ func Floats(out []int64, values []*Cursor) bool {
 
 // Strings adds these slots to v, with the next bytes of each value, as many as sizes says. Text must be UTF-8.
 func Strings(v *column.Vector, valid []byte, values []*Cursor, sizes []int64, text bool) bool {
+	const narrow, maxWidth = 16, 128
 	sizes = sizes[:len(values)]
 	start, ends := len(v.Bytes), v.ExtendOffsets(valid, len(values))[:len(values)]
 	end, longest := start, 0
@@ -153,17 +154,21 @@ func Strings(v *column.Vector, valid []byte, values []*Cursor, sizes []int64, te
 		end, longest = end+size, max(longest, size)
 		ends[i] = int32(end)
 	}
-	out := slices.Grow(v.Bytes, end-start+column.MaxCopyWidth)[:end+column.MaxCopyWidth]
+	// Copying one width for all leaves no length to guess. The next value overwrites the excess.
+	out := slices.Grow(v.Bytes, end-start+maxWidth)[:end+maxWidth]
 	v.Bytes = out[:end]
-	width, at := column.CopyWidth(longest), start
+	at := start
 	for i, c := range values {
-		from, size := c.At, int(sizes[i])
-		if width <= column.MaxCopyWidth && from+width <= len(c.Data) {
-			column.CopyWide(out[at:at+width], c.Data[from:from+width])
-		} else {
-			copy(out[at:], c.Data[from:from+size])
+		from, size := c.Data[c.At:], int(sizes[i])
+		switch {
+		case longest <= narrow && len(from) >= narrow:
+			*(*[narrow]byte)(out[at : at+narrow]) = [narrow]byte(from)
+		case longest <= maxWidth && len(from) >= longest:
+			copy(out[at:], from[:longest])
+		default:
+			copy(out[at:], from[:size])
 		}
-		c.At, at = from+size, at+size
+		c.At, at = c.At+size, at+size
 	}
 	return !text || isASCII(out[start:end]) || areText(out[:end], start, ends)
 }

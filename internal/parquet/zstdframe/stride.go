@@ -113,7 +113,6 @@ func (f *frameWriter) strideBlocks(data []byte, stride, varying int) {
 }
 
 func (f *frameWriter) strideLiterals(run, last []byte, stride, varying int) {
-	const piece = 16
 	size := len(run) / stride * varying
 	literals := f.scratchFor(size + len(last))[:size+margin]
 	from, to := 0, 0
@@ -124,12 +123,6 @@ func (f *frameWriter) strideLiterals(run, last []byte, stride, varying int) {
 			*(*[wordSize]byte)(out[step:]) = [wordSize]byte(in[wordSize:])
 			*(*[wordSize]byte)(out[2*step:]) = [wordSize]byte(in[2*wordSize:])
 			*(*[wordSize]byte)(out[3*step:]) = [wordSize]byte(in[3*wordSize:])
-		}
-	} else if varying <= 3*piece {
-		// Copies of a fixed size need no call. The next value overwrites the excess.
-		for ; from+3*piece <= len(run); from, to = from+stride, to+varying {
-			value := [3 * piece]byte(run[from:])
-			*(*[3 * piece]byte)(literals[to:]) = value
 		}
 	}
 	for ; from < len(run); from, to = from+stride, to+varying {
