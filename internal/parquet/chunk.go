@@ -147,7 +147,6 @@ func (c *chunk) writeStrings(data []byte, offsets []int32) {
 		c.indexes = c.indexes[:before]
 		c.overflow()
 	}
-	c.stats.addStrings(data, offsets)
 	if len(c.plain) == 0 {
 		c.stride = lengthSize + int(offsets[1]-offsets[0])
 	}
@@ -155,6 +154,7 @@ func (c *chunk) writeStrings(data []byte, offsets []int32) {
 		c.stride = -1
 	}
 	c.plain = appendPlainStrings(c.plain, data, offsets)
+	c.stats.addStrings(data, offsets)
 }
 
 func (c *chunk) writeDecimals(data []byte) {

@@ -3,6 +3,7 @@ package parquet
 import (
 	"encoding/binary"
 	"math"
+	"math/bits"
 	"slices"
 
 	"tarn/internal/column"
@@ -53,23 +54,39 @@ func appendPlainNumbers(dst []byte, numbers []int64, kind physical) []byte {
 func appendPlainStrings(dst, data []byte, offsets []int32) []byte {
 	count := len(offsets) - 1
 	size := int(offsets[count] - offsets[0])
-	// Copying one width for most values leaves no length to guess. The next value overwrites the excess.
-	const maxWidth = 128
-	width := min(size/max(count, 1)*7/4, maxWidth)
-	dst, out := extend(dst, size+lengthSize*count+width)
-	start, at := int(offsets[0]), 0
-	for _, end := range offsets[1:] {
-		length := int(end) - start
-		binary.LittleEndian.PutUint32(out[at:at+lengthSize], uint32(length))
-		at += lengthSize
-		if length <= width && start+width <= len(data) {
-			copy(out[at:at+width], data[start:start+width])
-		} else {
-			copy(out[at:], data[start:end])
+	dst, out := extend(dst, size+lengthSize*count+column.WindowSize)
+	// Few values are much longer than the mean.
+	width := min(column.WindowSize, 32<<bits.Len(uint(size/max(count, 1)*3/2/32)))
+	for len(offsets) > 1 {
+		if out, offsets = putWindows(out, data[:cap(data)], offsets, width); len(offsets) > 1 {
+			value := data[offsets[0]:offsets[1]]
+			binary.LittleEndian.PutUint32(out, uint32(len(value)))
+			out, offsets = out[lengthSize+copy(out[lengthSize:], value):], offsets[1:]
 		}
-		start, at = int(end), at+length
 	}
-	return dst[:len(dst)-width]
+	return dst[:len(dst)-column.WindowSize]
+}
+
+// putWindows writes values until one is longer than width or has no whole window, and returns what is left.
+func putWindows(out, data []byte, offsets []int32, width int) ([]byte, []int32) {
+	start, at := int(offsets[0]), 0
+	for i, end := range offsets[1:] {
+		length := int(end) - start
+		if length > width || start+column.WindowSize > len(data) {
+			return out[at:], offsets[i:]
+		}
+		space := (*[lengthSize + column.WindowSize]byte)(out[at : at+lengthSize+column.WindowSize])
+		binary.LittleEndian.PutUint32(space[:], uint32(length))
+		to, from := (*column.Window)(space[lengthSize:]), (*column.Window)(data[start:start+column.WindowSize])
+		if to.Copy32(from, 0); width > 32 {
+			if to.Copy32(from, 32); width > 64 {
+				to.Copy32(from, 64)
+				to.Copy32(from, 96)
+			}
+		}
+		start, at = int(end), at+lengthSize+length
+	}
+	return nil, nil
 }
 
 // uniformLength gives the length that all values share, or -1.

@@ -106,24 +106,18 @@ func (s *columnStats) addDecimal(unscaled []byte) {
 func (s *columnStats) addStrings(data []byte, offsets []int32) {
 	lower := data[offsets[0]:offsets[1]]
 	upper := lower
-	// Most values are settled by the first eight bytes that the bounds do not share.
-	shared, low, high := differingWords(lower, upper)
-	for i, end := range offsets[1:] {
-		value := data[offsets[i]:end]
-		if len(value) >= shared && sameWords(value[:shared], lower) {
-			if word := leadingWord(value[shared:]); low < word && word < high {
-				continue
-			}
+	if s.group.set {
+		lower, upper = s.group.lower, s.group.upper
+	}
+	for between := newSieve(lower, upper); ; offsets = offsets[1:] {
+		if offsets = between.skip(data, offsets); len(offsets) == 1 {
+			break
 		}
-		switch {
-		case bytes.Compare(value, lower) < 0:
-			lower = value
-		case bytes.Compare(value, upper) > 0:
-			upper = value
-		default:
-			continue
+		if value := data[offsets[0]:offsets[1]]; bytes.Compare(value, lower) < 0 {
+			lower, between = value, newSieve(value, upper)
+		} else if bytes.Compare(value, upper) > 0 {
+			upper, between = value, newSieve(lower, value)
 		}
-		shared, low, high = differingWords(lower, upper)
 	}
 	if !s.untruncated {
 		// One byte more than any bound takes shows that the value goes on.
@@ -133,21 +127,48 @@ func (s *columnStats) addStrings(data []byte, offsets []int32) {
 	s.group.add(span{set: true, lower: lower, upper: upper})
 }
 
-// differingWords counts the bytes of the whole words that two values start with, and gives the next word of each.
-func differingWords(a, b []byte) (shared int, x, y uint64) {
-	for shared+8 <= min(len(a), len(b)) && leadingWord(a[shared:]) == leadingWord(b[shared:]) {
-		shared += 8
-	}
-	return shared, leadingWord(a[shared:]), leadingWord(b[shared:])
+// sieve settles most values by the first eight bytes that the bounds do not share.
+type sieve struct {
+	// shared counts the words of prefix.
+	shared    int
+	prefix    [maxSharedWords]uint64
+	low, high uint64
 }
 
-// sameWords reports whether value starts with prefix, which is whole words.
-func sameWords(prefix, value []byte) bool {
-	var difference uint64
-	for at := 0; at < len(prefix); at += 8 {
-		difference |= binary.LittleEndian.Uint64(prefix[at:at+8]) ^ binary.LittleEndian.Uint64(value[at:at+8])
+const maxSharedWords = 7
+
+func newSieve(lower, upper []byte) (s sieve) {
+	for ; s.shared < maxSharedWords && min(len(lower), len(upper)) >= 8 && leadingWord(lower) == leadingWord(upper); s.shared++ {
+		s.prefix[s.shared], lower, upper = binary.LittleEndian.Uint64(lower), lower[8:], upper[8:]
 	}
-	return difference == 0
+	s.low, s.high = leadingWord(lower), leadingWord(upper)
+	return s
+}
+
+// skip passes over the first values, for as long as they plainly lie between the bounds.
+func (s *sieve) skip(data []byte, offsets []int32) []int32 {
+	const window = 8 * (maxSharedWords + 1)
+	shared, start := s.shared&maxSharedWords, int(offsets[0])
+	for i, end := range offsets[1:] {
+		rest := int(end) - start - 8*shared
+		if rest <= 0 || start+window > len(data) {
+			return offsets[i:]
+		}
+		value := (*[window]byte)(data[start : start+window])
+		var difference uint64
+		for j := range shared {
+			difference |= binary.LittleEndian.Uint64(value[8*j:]) ^ s.prefix[j]
+		}
+		word := binary.BigEndian.Uint64(value[8*shared:])
+		if rest < 8 {
+			word &^= math.MaxUint64 >> (8 * rest)
+		}
+		if difference != 0 || word <= s.low || word >= s.high {
+			return offsets[i:]
+		}
+		start = int(end)
+	}
+	return offsets[len(offsets)-1:]
 }
 
 func leadingWord(value []byte) uint64 {

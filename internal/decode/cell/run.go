@@ -142,7 +142,6 @@ func Floats(out []int64, values []*Cursor) bool {
 
 // Strings adds these slots to v, with the next bytes of each value, as many as sizes says. Text must be UTF-8.
 func Strings(v *column.Vector, valid []byte, values []*Cursor, sizes []int64, text bool) bool {
-	const narrow, maxWidth = 16, 128
 	sizes = sizes[:len(values)]
 	start, ends := len(v.Bytes), v.ExtendOffsets(valid, len(values))[:len(values)]
 	end, longest := start, 0
@@ -154,23 +153,39 @@ func Strings(v *column.Vector, valid []byte, values []*Cursor, sizes []int64, te
 		end, longest = end+size, max(longest, size)
 		ends[i] = int32(end)
 	}
-	// Copying one width for all leaves no length to guess. The next value overwrites the excess.
-	out := slices.Grow(v.Bytes, end-start+maxWidth)[:end+maxWidth]
+	out := slices.Grow(v.Bytes, end-start+column.WindowSize)[:end+column.WindowSize]
 	v.Bytes = out[:end]
-	at := start
-	for i, c := range values {
-		from, size := c.Data[c.At:], int(sizes[i])
-		switch {
-		case longest <= narrow && len(from) >= narrow:
-			*(*[narrow]byte)(out[at : at+narrow]) = [narrow]byte(from)
-		case longest <= maxWidth && len(from) >= longest:
-			copy(out[at:], from[:longest])
-		default:
-			copy(out[at:], from[:size])
+	for at := start; len(values) > 0; {
+		var copied int
+		if longest <= column.WindowSize {
+			copied, at = copyWindows(out, at, values, sizes, longest)
 		}
-		c.At, at = c.At+size, at+size
+		if values, sizes = values[copied:], sizes[copied:]; len(values) > 0 {
+			c := values[0]
+			size := copy(out[at:], c.Data[c.At:c.At+int(sizes[0])])
+			c.At, at, values, sizes = c.At+size, at+size, values[1:], sizes[1:]
+		}
 	}
 	return !text || isASCII(out[start:end]) || areText(out[:end], start, ends)
+}
+
+// copyWindows copies values until one has no whole window. Its loop makes no call, so it stays in registers.
+func copyWindows(out []byte, at int, values []*Cursor, sizes []int64, width int) (copied, end int) {
+	sizes = sizes[:len(values)]
+	for i, c := range values {
+		if c.At+column.WindowSize > len(c.Data) {
+			return i, at
+		}
+		to, from := (*column.Window)(out[at:at+column.WindowSize]), (*column.Window)(c.Data[c.At:c.At+column.WindowSize])
+		if to.Copy32(from, 0); width > 32 {
+			if to.Copy32(from, 32); width > 64 {
+				to.Copy32(from, 64)
+				to.Copy32(from, 96)
+			}
+		}
+		c.At, at = c.At+int(sizes[i]), at+int(sizes[i])
+	}
+	return len(values), at
 }
 
 func isASCII(data []byte) bool {
