@@ -152,7 +152,7 @@ func (d *dictionary) guessNumbers(out []uint16, numbers []int64, wrong *[lookUps
 		index := slots[mix(uint64(number), 0)&(len(slots)-1)]
 		// An empty slot stands for the first number.
 		index -= uint16((uint32(index) + math.MaxUint16) >> 16)
-		out[i], wrong[count%lookUpsAtOnce] = index, uint8(i)
+		out[i], wrong[uint8(count)] = index, uint8(i)
 		difference := uint64(known[index] ^ number)
 		count += int((difference | -difference) >> 63)
 	}

@@ -99,7 +99,7 @@ func (o *op) present(subset *cell.Subset, values []*cell.Cursor) (valid []byte, 
 		if tag == o.valueTag {
 			has = 1
 		}
-		valid[i], subset.Present[count%cell.MaxRun] = has, c
+		valid[i], subset.Present[uint(count)%cell.MaxRun] = has, c
 		count += int(has)
 	}
 	return valid, subset.Present[:count], true

@@ -132,7 +132,7 @@ func (o *op) present(subset *cell.Subset, values []*cell.Cursor) (valid []byte, 
 				has = 1
 			}
 		}
-		valid[i], subset.Present[count%cell.MaxRun] = byte(has), c
+		valid[i], subset.Present[uint(count)%cell.MaxRun] = byte(has), c
 		c.At, count = c.At+size&-has, count+has
 	}
 	return valid, subset.Present[:count]

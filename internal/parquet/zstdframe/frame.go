@@ -147,16 +147,18 @@ func (f *frameWriter) searchedBlocks(p Page, which edge) {
 		size := evenPiece(len(segment), maxBlock)
 		for from := 0; from < len(segment); from += size {
 			to := min(len(segment), from+size)
-			f.searchedBlock(segment, from, to, f.matcher.find(segment, from, to, which, p.LittleEndian))
+			f.coder.begin(from)
+			f.matcher.find(f.coder, segment, from, to, which, p.LittleEndian)
+			f.searchedBlock(segment, from, to)
 		}
 		values = values[len(segment):]
 	}
 }
 
-func (f *frameWriter) searchedBlock(segment []byte, from, to int, matches []match) {
+func (f *frameWriter) searchedBlock(segment []byte, from, to int) {
 	start := f.beginBlock()
-	f.literalsSection(f.coder.convert(segment, from, to, matches))
-	if f.out = f.coder.append(f.out, len(matches)); len(f.out)-start < to-from {
+	f.literalsSection(f.coder.end(segment[:to]))
+	if f.out = f.coder.append(f.out); len(f.out)-start < to-from {
 		f.endBlock(start, blockCompressed)
 		return
 	}

@@ -11,10 +11,10 @@ var accelerated = cpu.X86.HasAVX2 && cpu.X86.HasBMI1 && cpu.X86.HasBMI2 && cpu.X
 func markWordsAVX2(m *matcher, data []byte, from, to int, which edge) (count int)
 
 //go:noescape
-func searchAVX2(m *matcher, data []byte, marks, limit int)
+func searchAVX2(m *matcher, data []byte, marks, covered, limit int) (count int)
 
 //go:noescape
-func convertAVX2(c *sequenceCoder, data []byte, from int, matches []match) (literals int)
+func addAVX2(c *sequenceCoder, data []byte, matches []match)
 
 //go:noescape
 func encodeBMI2(c *sequenceCoder, count int, out []byte, state *encoderState)

@@ -94,19 +94,18 @@ more:
 	CMOVQCC CX, R10                 \
 	CMOVQCC DX, DI
 
-// func searchAVX2(m *matcher, data []byte, marks, limit int)
-TEXT ·searchAVX2(SB), NOSPLIT, $0-48
-	MOVQ   m+0(FP), R13
-	MOVQ   data_base+8(FP), SI
-	MOVQ   marks+32(FP), R8
-	LEAQ   matcher_marks(R13)(R8*4), R9
-	NEGQ   R8                           // counts up to zero
-	JZ     done
-	MOVQ   matcher_covered(R13), R10
-	MOVQ   $const_hashPrime, R11
-	MOVQ   limit+40(FP), R12
-	IMUL3Q $match__size, matcher_count(R13), DI
-	LEAQ   matcher_matches(R13)(DI*1), DI
+// func searchAVX2(m *matcher, data []byte, marks, covered, limit int) (count int)
+TEXT ·searchAVX2(SB), NOSPLIT, $0-64
+	MOVQ m+0(FP), R13
+	MOVQ data_base+8(FP), SI
+	MOVQ marks+32(FP), R8
+	LEAQ matcher_marks(R13)(R8*4), R9
+	MOVQ covered+40(FP), R10
+	MOVQ $const_hashPrime, R11
+	MOVQ limit+48(FP), R12
+	LEAQ matcher_matches(R13), DI
+	NEGQ R8                          // counts up to zero
+	JZ   finish
 
 	PCALIGN $32
 next:
@@ -159,16 +158,13 @@ skip:
 	JMP  next
 
 finish:
-	MOVQ R10, matcher_covered(R13)
 	LEAQ -matcher_matches(DI), AX
 	SUBQ R13, AX
 	XORL DX, DX
 	MOVL $match__size, CX
 	DIVL CX
-	MOVQ AX, matcher_count(R13)
+	MOVQ AX, count+56(FP)
 	VZEROUPPER
-
-done:
 	RET
 
 // SPLIT is lengthCodes.split. It leaves the code in length, and puts the extra bits below the DX bits in AX.
@@ -194,26 +190,29 @@ short:                                           \
 	SHRL    $8, R14                              \
 	ORQ     R14, AX
 
-// func convertAVX2(c *sequenceCoder, data []byte, from int, matches []match) (literals int)
-TEXT ·convertAVX2(SB), NOSPLIT, $16-72
+// func addAVX2(c *sequenceCoder, data []byte, matches []match)
+TEXT ·addAVX2(SB), NOSPLIT, $16-56
 	MOVQ   c+0(FP), R13
 	MOVQ   data_base+8(FP), SI
-	MOVQ   from+32(FP), R10                // where the last match ended
-	MOVQ   matches_base+40(FP), R8
-	MOVQ   matches_len+48(FP), AX
+	MOVQ   matches_base+32(FP), R8
+	MOVQ   matches_len+40(FP), AX
+	IMUL3Q $sequence__size, sequenceCoder_count(R13), R9
+	LEAQ   sequenceCoder_sequences(R13)(R9*1), R9
+	ADDQ   AX, sequenceCoder_count(R13)
 	IMUL3Q $match__size, AX, AX
 	ADDQ   R8, AX
 	MOVQ   AX, end-8(SP)
 	MOVL   $const_sameOffset, same-16(SP)
-	LEAQ   sequenceCoder_text(R13), DI
-	LEAQ   sequenceCoder_sequences(R13), R9
-	XORL   R11, R11                        // the last offset
+	MOVQ   sequenceCoder_textSize(R13), DI
+	LEAQ   sequenceCoder_text(R13)(DI*1), DI
+	MOVQ   sequenceCoder_covered(R13), R10
+	MOVQ   sequenceCoder_distance(R13), R11
 
 	PCALIGN $32
 next:
 	MOVL    match_start(R8), AX
 	MOVL    AX, DX
-	SUBL    match_source(R8), DX           // the offset
+	SUBL    match_source(R8), DX           // the distance
 	CMPL    AX, R10
 	CMOVLCS R10, AX
 	MOVL    AX, BX
@@ -270,7 +269,9 @@ coded:
 
 	LEAQ sequenceCoder_text(R13), AX
 	SUBQ AX, DI
-	MOVQ DI, literals+64(FP)
+	MOVQ DI, sequenceCoder_textSize(R13)
+	MOVQ R10, sequenceCoder_covered(R13)
+	MOVQ R11, sequenceCoder_distance(R13)
 	VZEROUPPER
 	RET
 

@@ -6,8 +6,8 @@ package zstdframe
 var (
 	accelerated   bool
 	markWordsAVX2 func(*matcher, []byte, int, int, edge) int
-	searchAVX2    func(*matcher, []byte, int, int)
-	convertAVX2   func(*sequenceCoder, []byte, int, []match) int
+	searchAVX2    func(*matcher, []byte, int, int, int) int
+	addAVX2       func(*sequenceCoder, []byte, []match)
 	encodeBMI2    func(*sequenceCoder, int, []byte, *encoderState)
 	huffmanBMI2   func(*huffmanTable, []byte, []byte, *bitWriter) uint64
 )

@@ -27,7 +27,7 @@ const (
 
 	// A piece is marked and then searched while it is in the nearest cache. At most every other byte has a mark.
 	pieceSize = 4 << 10
-	maxMarks  = pieceSize
+	maxMarks  = pieceSize/2 + margin
 )
 
 // match says that the bytes from start to end are also at source. It may overlap the match before.
@@ -35,11 +35,9 @@ type match struct{ start, source, end uint32 }
 
 type matcher struct {
 	// table has, by its hash, where a word was last seen.
-	table [1 << tableBits]uint32
-	marks [maxMarks]uint32
-	// matches holds the first count matches of the block, of which the last ends at covered.
-	count, covered int
-	matches        [maxBlock/wordSize + 1]match
+	table   [1 << tableBits]uint32
+	marks   [maxMarks]uint32
+	matches [maxMarks]match
 }
 
 // reset starts on a segment.
@@ -52,29 +50,27 @@ func (m *matcher) reset() {
 
 func wordAt(data []byte, at int) uint64 { return binary.LittleEndian.Uint64(data[at : at+wordSize]) }
 
-// find returns the matches of the block [from, to) of a segment, which must have a margin of capacity.
-func (m *matcher) find(segment []byte, from, to int, which edge, numbers bool) []match {
+// find gives the coder the matches of the block [from, to) of a segment, which must have a margin of capacity.
+func (m *matcher) find(coder *sequenceCoder, segment []byte, from, to int, which edge, numbers bool) {
 	data := segment[:len(segment)+margin]
-	m.count, m.covered = 0, from
-	for at, last := max(from, firstMark), to-longMatch; at < last; at = max(at+pieceSize, m.covered-wordSize) {
+	search := (*matcher).search
+	if accelerated {
+		search = searchAVX2
+	}
+	for at, last := max(from, firstMark), to-longMatch; at < last; at = max(at+pieceSize, coder.covered-wordSize) {
 		var marks int
 		if end := min(at+pieceSize, last); numbers {
 			marks = m.markNumbers(at, end)
 		} else {
 			marks = m.markWords(data, at, end, which)
 		}
-		if accelerated {
-			searchAVX2(m, data, marks, to)
-		} else {
-			m.search(data, marks, to)
-		}
+		coder.add(data, m.matches[:search(m, data, marks, coder.covered, to)])
 	}
-	return m.matches[:m.count]
 }
 
-// search looks up each mark, and keeps the matches that cover a word more than those before.
-func (m *matcher) search(data []byte, marks, limit int) {
-	count, covered, resume := m.count, m.covered, 0
+// search looks up each mark, keeps the matches that cover a word more than those before, and counts them.
+func (m *matcher) search(data []byte, marks, covered, limit int) (count int) {
+	resume := 0
 	for _, mark := range m.marks[:marks] {
 		start := int(mark)
 		if start < resume {
@@ -83,19 +79,23 @@ func (m *matcher) search(data []byte, marks, limit int) {
 		slot := &m.table[wordAt(data, start)*hashPrime>>(64-tableBits)]
 		source := int(*slot)
 		*slot = mark
-		end := start
-		for more := 2 * wordSize; more == 2*wordSize && end < limit; end += more {
+		here, there := (*[longMatch]byte)(data[start:start+longMatch]), (*[longMatch]byte)(data[source:source+longMatch])
+		if wordAt(here[:], 0) != wordAt(there[:], 0) {
+			continue
+		}
+		end := start + wordSize + alike((*[2 * wordSize]byte)(here[wordSize:]), (*[2 * wordSize]byte)(there[wordSize:]))
+		for more := end - start - wordSize; more == 2*wordSize && end < limit; end += more {
 			more = alike((*[2 * wordSize]byte)(data[end:]), (*[2 * wordSize]byte)(data[end-start+source:]))
 		}
 		if end = min(end, limit); end-start >= longMatch {
 			resume = end - wordSize
 		}
 		m.matches[count] = match{mark, uint32(source), uint32(end)}
-		if end-max(start, covered) >= wordSize {
-			count, covered = count+1, end
-		}
+		// All ones to keep it, since that cannot be predicted.
+		keep := (wordSize - 1 - end + max(start, covered)) >> 63
+		count, covered = count-keep, covered+(end-covered)&keep
 	}
-	m.count, m.covered = count, covered
+	return count
 }
 
 // alike counts the bytes that are the same before one differs, without a branch.

@@ -95,33 +95,34 @@ type sequenceCoder struct {
 	literals, offsets, matches fseTable
 	sequences                  [maxBlock / wordSize]sequence
 	text                       [maxBlock + margin]byte
+
+	count, textSize int
+	// The last match ended at covered, and copied from this distance.
+	covered, distance int
 }
 
-// convert turns the matches of the block [from, to) into sequences, counts their codes and returns the literals.
-func (c *sequenceCoder) convert(segment []byte, from, to int, matches []match) (literals []byte) {
-	if len(matches) == 0 {
-		return segment[from:to]
-	}
+// begin starts a block at this position of its segment.
+func (c *sequenceCoder) begin(from int) {
 	c.literals.counts, c.offsets.counts, c.matches.counts = [fseSymbols]uint32{}, [fseSymbols]uint32{}, [fseSymbols]uint32{}
-	convert := (*sequenceCoder).convertMatches
-	if accelerated {
-		convert = convertAVX2
-	}
-	size := convert(c, segment[:len(segment)+margin], from, matches)
-	return append(c.text[:size], segment[matches[len(matches)-1].end:to]...)
+	c.count, c.textSize, c.covered, c.distance = 0, 0, from, 0
 }
 
-// convertMatches trims each match to start after the one before, or grows it backwards by up to a word.
-func (c *sequenceCoder) convertMatches(data []byte, from int, matches []match) (literals int) {
+// add turns matches into sequences. Each is trimmed to start after the one before, or grows backwards by up to a word.
+func (c *sequenceCoder) add(data []byte, matches []match) {
 	const step = 16
-	previous := 0
+	if accelerated && len(matches) > 0 {
+		addAVX2(c, data, matches)
+		return
+	}
+	size, from, previous := c.textSize, c.covered, c.distance
+	sequences := c.sequences[c.count:][:len(matches)]
 	for i, m := range matches {
 		start, distance := max(int(m.start), from), int(m.start-m.source)
 		start = max(from, start-bits.LeadingZeros64(wordAt(data, start-wordSize)^wordAt(data, start-wordSize-distance))>>3)
 		if start-from <= step {
-			*(*[step]byte)(c.text[literals:]) = [step]byte(data[from:])
+			*(*[step]byte)(c.text[size:]) = [step]byte(data[from:])
 		} else {
-			copy(c.text[literals:], data[from:start])
+			copy(c.text[size:], data[from:start])
 		}
 		offset := distance + offsetBias
 		if distance == previous && start > from {
@@ -131,15 +132,21 @@ func (c *sequenceCoder) convertMatches(data []byte, from int, matches []match) (
 		c.literals.counts[s.literals%fseSymbols]++
 		c.offsets.counts[s.offset%fseSymbols]++
 		c.matches.counts[s.match%fseSymbols]++
-		c.sequences[i] = s
-		literals, from, previous = literals+start-from, int(m.end), distance
+		sequences[i] = s
+		size, from, previous = size+start-from, int(m.end), distance
 	}
-	return literals
+	c.count, c.textSize, c.covered, c.distance = c.count+len(matches), size, from, previous
 }
 
-// append writes the section for the count sequences last converted.
-func (c *sequenceCoder) append(dst []byte, count int) []byte {
+// end returns the literals of a block that ends with this segment.
+func (c *sequenceCoder) end(segment []byte) []byte {
+	return append(c.text[:c.textSize], segment[c.covered:]...)
+}
+
+// append writes the block's sequences section.
+func (c *sequenceCoder) append(dst []byte) []byte {
 	const mostBytes = 10
+	count := c.count
 	if dst = appendSequenceCount(dst, count); count == 0 {
 		return dst
 	}

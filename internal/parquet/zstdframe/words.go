@@ -33,7 +33,7 @@ func (m *matcher) markWords(data []byte, from, to int, which edge) (count int) {
 	previous := uint8(1)
 	for i, b := range data[from:to] {
 		current := inWord[b] ^ uint8(which)
-		m.marks[count&(maxMarks-1)] = uint32(from + i)
+		m.marks[count] = uint32(from + i)
 		count += int(current &^ previous)
 		previous = current
 	}
