@@ -16,6 +16,9 @@ const (
 	// maxIndexedBytes bounds what a page of indexes to long strings would grow to if it had to go plain.
 	maxIndexedBytes = 4 << 20
 
+	// typicalRatio guesses how well the pages not yet compressed will be.
+	typicalRatio = 3
+
 	// A dictionary is kept if its first page's values repeat enough. Where they
 	// hardly do in the first dictionaryTrial, it would overflow, and is dropped sooner.
 	maxDistinctPercent = 80
@@ -269,7 +272,6 @@ func (c *chunk) heldBytes() int {
 }
 
 func (c *chunk) estimatedBytes() int {
-	const typicalRatio = 3
 	return c.group.compressed + (c.openBytes()-len(c.def.spelled))/typicalRatio
 }
 

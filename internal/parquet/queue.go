@@ -45,11 +45,20 @@ func newQueuedPage(c *chunk, kind, count int, packing *packing) *queuedPage {
 	return p
 }
 
-// pageQueue gathers pages so that several cores can compress them, which is most of the
-// work of writing. All choices are made beforehand, so a file is the same on any number of cores.
+// pageQueue has other cores compress one set of pages, which is most of the work of writing, while the next is
+// encoded. All choices are made beforehand and take effect at fixed points, so a file is the same on any number of cores.
 type pageQueue struct {
 	pages []*queuedPage
 	bytes int
+	sent  *pageSet
+}
+
+// pageSet is pages being compressed. Its helpers touch nothing else, so a writer that is dropped need not wait for them.
+type pageSet struct {
+	pages   []*queuedPage
+	bytes   int
+	taken   atomic.Int64
+	helpers errgroup.Group
 }
 
 func (q *pageQueue) add(p *queuedPage) {
@@ -57,39 +66,67 @@ func (q *pageQueue) add(p *queuedPage) {
 	q.bytes += p.Size()
 }
 
-// drain compresses the pages and hands them to their chunks, in order.
-func (q *pageQueue) drain() error {
-	if len(q.pages) == 0 {
-		return nil
+// heldBytes is the size of the pages that their chunks do not have yet.
+func (q *pageQueue) heldBytes() int {
+	if q.sent == nil {
+		return q.bytes
 	}
-	var taken atomic.Int64
-	work := guard.Func(func() error {
-		z := getCompressor()
-		for i := taken.Add(1); i <= int64(len(q.pages)); i = taken.Add(1) {
-			if p := q.pages[i-1]; p.framed == nil {
-				var compressed []byte
-				compressed, p.drifted = z.compress(p.Page, p.plan)
-				p.frame(compressed)
-			}
-		}
-		compressors.Put(z)
-		return nil
-	})
-	var helpers errgroup.Group
-	for range min(q.bytes/bytesPerHelper, len(q.pages)-1, runtime.GOMAXPROCS(0)-1, maxHelpers) {
-		helpers.Go(work)
-	}
-	if err := cmp.Or(work(), helpers.Wait()); err != nil {
+	return q.bytes + q.sent.bytes
+}
+
+// send finishes the set before, and starts on the queued pages.
+func (q *pageQueue) send() error {
+	if err := q.collect(); err != nil || len(q.pages) == 0 {
 		return err
 	}
-	for _, p := range q.pages {
+	set := &pageSet{pages: q.pages, bytes: q.bytes}
+	q.pages, q.bytes, q.sent = nil, 0, set
+	if set.bytes < bytesPerHelper {
+		return q.collect()
+	}
+	for range min(set.bytes/bytesPerHelper, len(set.pages), runtime.GOMAXPROCS(0)-1, maxHelpers) {
+		set.helpers.Go(guard.Func(set.compress))
+	}
+	return nil
+}
+
+// drain finishes all pages.
+func (q *pageQueue) drain() error {
+	if err := q.send(); err != nil {
+		return err
+	}
+	return q.collect()
+}
+
+// collect helps to compress the set that was sent, and hands its pages to their chunks, in order.
+func (q *pageQueue) collect() error {
+	set := q.sent
+	if set == nil {
+		return nil
+	}
+	if err := cmp.Or(guard.Call(set.compress), set.helpers.Wait()); err != nil {
+		return err
+	}
+	for _, p := range set.pages {
 		p.chunk.keep(p)
 		if cap(p.Head)+cap(p.Values) <= maxQueuedBytes {
 			*p = queuedPage{Page: zstdframe.Page{Head: p.Head[:0], Values: p.Values[:0]}}
 			queuedPages.Put(p)
 		}
 	}
-	clear(q.pages)
-	q.pages, q.bytes = q.pages[:0], 0
+	q.sent = nil
+	return nil
+}
+
+func (s *pageSet) compress() error {
+	z := getCompressor()
+	for i := s.taken.Add(1); i <= int64(len(s.pages)); i = s.taken.Add(1) {
+		if p := s.pages[i-1]; p.framed == nil {
+			var compressed []byte
+			compressed, p.drifted = z.compress(p.Page, p.plan)
+			p.frame(compressed)
+		}
+	}
+	compressors.Put(z)
 	return nil
 }

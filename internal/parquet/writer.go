@@ -106,10 +106,10 @@ func (w *Writer) writeRows(batch *column.Batch, from, to int) error {
 	return nil
 }
 
-// settle follows a step: it compresses the queued pages if they are many, and writes the row group if it is full.
+// settle follows a step: it sends off the queued pages if they are many, and writes the row group if it is full.
 func (w *Writer) settle(lastStep bool) error {
 	if lastStep || w.queue.bytes >= min(maxQueuedBytes, w.options.RowGroupBytes/8) {
-		if err := w.queue.drain(); err != nil {
+		if err := w.queue.send(); err != nil {
 			return err
 		}
 	}
@@ -121,9 +121,9 @@ func (w *Writer) settle(lastStep bool) error {
 
 // measure updates the memory held, and reports whether the row group is full.
 func (w *Writer) measure() (full bool) {
-	var used int
 	var decoded int64
-	w.buffered = 0
+	used := w.queue.heldBytes()
+	w.buffered = used
 	for _, c := range w.chunks {
 		used += c.usedBytes()
 		w.buffered += c.heldBytes()
@@ -137,7 +137,7 @@ func (w *Writer) Rows() int64 { return w.rows }
 
 // Size estimates the file's size if it were closed now.
 func (w *Writer) Size() int64 {
-	size := w.written + int64(len(w.groups))
+	size := w.written + int64(len(w.groups)+w.queue.heldBytes()/typicalRatio)
 	for _, c := range w.chunks {
 		size += int64(c.estimatedBytes())
 	}
@@ -178,7 +178,7 @@ func (w *Writer) Close() (FileInfo, error) {
 func (w *Writer) finishChunks() error {
 	for _, c := range w.chunks {
 		if c.finish(); w.queue.bytes >= maxQueuedBytes {
-			if err := w.queue.drain(); err != nil {
+			if err := w.queue.send(); err != nil {
 				return err
 			}
 		}

@@ -8,6 +8,8 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+
+	"golang.org/x/sync/errgroup"
 )
 
 // Outside readers may run as other users, so the umask decides who can read.
@@ -19,6 +21,9 @@ const (
 // createAttempts bounds the race with a Delete that removes the folder just made.
 const createAttempts = 20
 
+// syncBytes is how much is written between two syncs.
+const syncBytes = 32 << 20
+
 // folderUpload writes a hidden file beside its target. Table readers skip
 // such files, and a listing shows them, so a crashed writer's are swept.
 type folderUpload struct {
@@ -26,6 +31,9 @@ type folderUpload struct {
 	file      *os.File
 	target    string
 	publish   func(from, to string) error
+
+	unsynced int
+	syncs    errgroup.Group
 }
 
 func (f *Folder) create(ctx context.Context, name string, publish func(from, to string) error) (*folderUpload, error) {
@@ -73,11 +81,22 @@ func syncFolder(dir string) error {
 	return errors.Join(folder.Sync(), folder.Close())
 }
 
-func (u *folderUpload) Write(data []byte) (int, error) { return u.file.Write(data) }
+// Write has the disk work alongside, so that Commit has little to wait for.
+func (u *folderUpload) Write(data []byte) (int, error) {
+	if u.unsynced >= syncBytes {
+		if err := u.syncs.Wait(); err != nil {
+			return 0, err
+		}
+		u.syncs.Go(u.file.Sync)
+		u.unsynced = 0
+	}
+	u.unsynced += len(data)
+	return u.file.Write(data)
+}
 
 func (u *folderUpload) Commit() error {
 	defer u.Abort()
-	if err := errors.Join(u.cancelled(), u.file.Sync(), u.file.Close()); err != nil {
+	if err := errors.Join(u.cancelled(), u.syncs.Wait(), u.file.Sync(), u.file.Close()); err != nil {
 		return err
 	}
 	err := u.publish(u.file.Name(), u.target)
@@ -92,7 +111,8 @@ func (u *folderUpload) Commit() error {
 }
 
 func (u *folderUpload) Abort() {
-	// Both fail harmlessly after a commit, and whatever stays is swept.
+	// These fail harmlessly after a commit, and whatever stays is swept.
+	_ = u.syncs.Wait()
 	_ = u.file.Close()
 	_ = os.Remove(u.file.Name())
 }
