@@ -33,7 +33,10 @@ func (o *output) write(batch *column.Batch, from, to int) error {
 }
 
 // abort does nothing after finish has succeeded.
-func (o *output) abort() { o.upload.Abort() }
+func (o *output) abort() {
+	_ = o.parquet.Wait() // Whatever it wrote is being thrown away.
+	o.upload.Abort()
+}
 
 func (o *output) finish() (File, error) {
 	info, err := o.parquet.Close()

@@ -133,7 +133,7 @@ func (w *Writer) stream(batch *column.Batch, r run) error {
 	file := w.open[r.key]
 	if file == nil {
 		name := iceberg.NewDataName(w.head.SchemaID, w.table.now())
-		out, err := w.table.createFile(w.uploads, name, w.head.Schema, parquet.Options{Deltas: w.head.Settings.DeltaEncodings})
+		out, err := w.table.createFile(w.uploads, name, w.head.Schema, parquet.Options{Deltas: w.head.Settings.DeltaEncodings, WriteBehind: true})
 		if err != nil {
 			return err
 		}
@@ -305,11 +305,11 @@ func (w *Writer) Finish(ctx context.Context) ([]File, error) {
 // Abort drops all rows written since the last Finish, and frees the writer's memory.
 // The sweeper removes any files that were already complete.
 func (w *Writer) Abort() {
-	for _, file := range w.open {
-		file.abort()
-	}
 	if w.uploads != nil {
 		w.cancelUploads()
+	}
+	for _, file := range w.open {
+		file.abort()
 	}
 	*w = *w.table.NewWriter(w.head, WriterOptions{Memory: w.memory})
 }

@@ -249,9 +249,6 @@ func (c *chunk) finish() {
 func (c *chunk) reset() {
 	c.stats.endGroup(c.group)
 	c.dictionary.reset()
-	for _, page := range c.pages {
-		recycleFrame(page)
-	}
 	c.pages = nil
 	c.startGroup()
 }

@@ -3,7 +3,6 @@ package parquet
 import (
 	"hash/crc32"
 	"slices"
-	"sync"
 )
 
 // cutPage ends the open page, if it has rows, and queues it for compression.
@@ -118,26 +117,4 @@ func (p *queuedPage) frame(compressed []byte) {
 		}
 	})
 	p.headerSize, p.framed = len(t.data), append(append(newFrame(len(t.data)+len(compressed)), t.data...), compressed...)
-}
-
-// All that is written passes through frames, so the larger ones are reused, in sizes that are multiples of frameStep.
-const frameStep = 8 << 10
-
-var spareFrames [32]sync.Pool
-
-func newFrame(size int) []byte {
-	steps := (size + frameStep - 1) / frameStep
-	if size < 2*frameStep || steps >= len(spareFrames) {
-		return make([]byte, 0, size)
-	}
-	if spare, found := spareFrames[steps].Get().(*[]byte); found {
-		return (*spare)[:0]
-	}
-	return make([]byte, 0, steps*frameStep)
-}
-
-func recycleFrame(frame []byte) {
-	if steps := cap(frame) / frameStep; steps >= 2 && steps < len(spareFrames) {
-		spareFrames[steps].Put(&frame)
-	}
 }

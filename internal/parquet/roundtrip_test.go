@@ -65,7 +65,7 @@ func TestRandomFilesReadBackEqual(t *testing.T) {
 		older := g.Schema(3)
 		schema := g.Evolve(older)
 		var out bytes.Buffer
-		w := parquet.NewWriter(&out, schema, parquet.Options{RowGroupBytes: 1 << (10 + g.IntN(12)), Deltas: g.IntN(2) == 0})
+		w := parquet.NewWriter(&out, schema, parquet.Options{RowGroupBytes: 1 << (10 + g.IntN(12)), Deltas: g.IntN(2) == 0, WriteBehind: g.IntN(2) == 0})
 		var want []columntest.Row
 		for range g.IntN(6) {
 			source := []column.Schema{older, schema}[g.IntN(2)]

@@ -5,11 +5,9 @@
 package parquet
 
 import (
-	"bufio"
 	"cmp"
 	"errors"
 	"io"
-	"sync"
 
 	"tarn/internal/column"
 )
@@ -37,6 +35,8 @@ type Options struct {
 	Untruncated bool
 	// Deltas stores integers by their differences, which older readers refuse.
 	Deltas bool
+	// WriteBehind writes each row group while the next is encoded. Call Wait before you abandon the output.
+	WriteBehind bool
 }
 
 // FileInfo describes a finished file.
@@ -50,7 +50,7 @@ type FileInfo struct {
 // Writer streams one Parquet file. It allocates only as data arrives, so many may be open.
 // After an error every call fails. It is not safe for concurrent use.
 type Writer struct {
-	out     io.Writer
+	out     output
 	options Options
 	root    *node
 	chunks  []*chunk
@@ -68,7 +68,7 @@ type Writer struct {
 // NewWriter starts a file. A schema that Parquet cannot hold fails the first call.
 func NewWriter(out io.Writer, schema column.Schema, options Options) *Writer {
 	options.RowGroupBytes = cmp.Or(options.RowGroupBytes, defaultRowGroupBytes)
-	w := &Writer{out: out, options: options}
+	w := &Writer{out: output{to: out, behind: options.WriteBehind}, options: options, written: int64(len(magic))}
 	w.root, w.err = w.newNode(&column.Field{Name: "table", Kind: column.Struct, Required: true, Fields: schema.Fields}, place{})
 	return w
 }
@@ -114,7 +114,7 @@ func (w *Writer) settle(lastStep bool) error {
 		}
 	}
 	if w.measure() {
-		return w.writeRowGroup(nil)
+		return w.writeRowGroup()
 	}
 	return nil
 }
@@ -145,12 +145,15 @@ func (w *Writer) Size() int64 {
 }
 
 // Buffered is the memory that FlushRowGroup would release.
-func (w *Writer) Buffered() int { return w.buffered }
+func (w *Writer) Buffered() int { return w.buffered + int(w.out.held.Load()) }
+
+// Wait returns once nothing is being written to the output.
+func (w *Writer) Wait() error { return w.out.writing.Wait() }
 
 // FlushRowGroup ends the row group early and releases its memory.
 func (w *Writer) FlushRowGroup() error {
-	if w.err == nil && w.groupRows > 0 {
-		w.err = w.writeRowGroup(nil)
+	if w.err == nil {
+		w.err = cmp.Or(w.writeRowGroup(), w.Wait())
 	}
 	for _, c := range w.chunks {
 		c.release()
@@ -162,7 +165,12 @@ func (w *Writer) FlushRowGroup() error {
 // Close finishes the file. It does not close the output.
 func (w *Writer) Close() (FileInfo, error) {
 	if w.err == nil {
-		w.err = w.writeRowGroup(w.footer)
+		w.err = w.writeRowGroup()
+	}
+	if w.err == nil {
+		footer := w.footer()
+		w.written += int64(len(footer))
+		w.err = cmp.Or(w.out.write([][]byte{footer}), w.Wait())
 	}
 	if w.err != nil {
 		return FileInfo{}, w.err
@@ -186,43 +194,22 @@ func (w *Writer) finishChunks() error {
 	return w.queue.drain()
 }
 
-var outputBuffers = sync.Pool{New: func() any { return bufio.NewWriterSize(nil, 256<<10) }}
-
-// writeRowGroup writes the buffered rows, if any, and then what trailer gives.
-func (w *Writer) writeRowGroup(trailer func() []byte) error {
-	out, _ := outputBuffers.Get().(*bufio.Writer)
-	out.Reset(w.out)
-	defer func() {
-		out.Reset(nil)
-		outputBuffers.Put(out)
-	}()
-	write := func(data []byte) {
-		_, _ = out.Write(data) // Flush reports the first error
-		w.written += int64(len(data))
+// writeRowGroup sends the buffered rows, if any, to the output.
+func (w *Writer) writeRowGroup() error {
+	if w.groupRows == 0 {
+		return nil
 	}
-	if w.written == 0 {
-		write([]byte(magic))
+	if err := w.finishChunks(); err != nil {
+		return err
 	}
-	if w.groupRows > 0 {
-		if err := w.finishChunks(); err != nil {
-			return err
-		}
-		start := w.written
-		w.groupOffsets = append(w.groupOffsets, start)
-		for _, c := range w.chunks {
-			for _, page := range c.pages {
-				write(page)
-			}
-		}
-		w.groups = appendRowGroup(w.groups, w.chunks, w.groupRows, start)
-		for _, c := range w.chunks {
-			c.reset()
-		}
-		w.groupRows = 0
-		w.measure()
+	w.groupOffsets = append(w.groupOffsets, w.written)
+	w.groups = appendRowGroup(w.groups, w.chunks, w.groupRows, w.written)
+	var pages [][]byte
+	for _, c := range w.chunks {
+		pages, w.written = append(pages, c.pages...), w.written+int64(c.group.compressed)
+		c.reset()
 	}
-	if trailer != nil {
-		write(trailer())
-	}
-	return out.Flush()
+	w.groupRows = 0
+	w.measure()
+	return w.out.write(pages)
 }
