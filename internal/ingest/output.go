@@ -10,8 +10,8 @@ import (
 )
 
 // batchBytes is the rows handed to the encoder at a time: enough to make the
-// hand-over free, and few enough to stay in the processor's cache.
-const batchBytes = 1 << 20
+// hand-over free and to even out its bursts, and few enough to stay in the processor's cache.
+const batchBytes = 2 << 20
 
 // output turns the rows of one commit into files. It encodes one batch in the
 // background while the next is decoded, which keeps two cores busy on one partition.

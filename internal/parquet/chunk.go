@@ -43,16 +43,17 @@ type chunk struct {
 	rest     int // row groups to go before a dictionary is tried again
 
 	// The open page.
-	entries      int
-	def, rep     levelBuffer
-	plain, spare []byte
-	indexes      []uint16
+	entries  int
+	def, rep levelBuffer
+	plain    []byte
+	indexes  []uint16
 	// waiting has the numbers that follow indexes, while the dictionary is too large for the cache. They are looked up together.
 	waiting []int64
 	stride  int // the size that all values in plain share, or -1
 
 	dictionary dictionary
 	pages      [][]byte
+	spares     [][]byte // for plain
 	decimals   []int64
 }
 
@@ -255,7 +256,7 @@ func (c *chunk) reset() {
 
 func (c *chunk) release() {
 	c.def, c.rep, c.dictionary = levelBuffer{}, levelBuffer{}, dictionary{}
-	c.plain, c.spare, c.indexes, c.waiting, c.decimals = nil, nil, nil, nil, nil
+	c.plain, c.spares, c.indexes, c.waiting, c.decimals = nil, nil, nil, nil, nil
 }
 
 func (c *chunk) openBytes() int {
@@ -265,7 +266,11 @@ func (c *chunk) openBytes() int {
 func (c *chunk) usedBytes() int { return c.group.compressed + c.openBytes() }
 
 func (c *chunk) heldBytes() int {
-	return c.group.compressed + cap(c.def.spelled) + cap(c.rep.spelled) + cap(c.plain) + cap(c.spare) + 2*cap(c.indexes) + 8*cap(c.waiting) + c.dictionary.heldBytes()
+	held := c.group.compressed
+	for _, spare := range c.spares {
+		held += cap(spare)
+	}
+	return held + cap(c.def.spelled) + cap(c.rep.spelled) + cap(c.plain) + 2*cap(c.indexes) + 8*cap(c.waiting) + c.dictionary.heldBytes()
 }
 
 func (c *chunk) estimatedBytes() int {

@@ -33,7 +33,10 @@ func (c *chunk) cutPage() {
 		c.group.deltaPages++
 	default:
 		p.own, p.Values = p.Values, c.plain
-		p.lent, c.plain, c.spare = true, c.spare, nil
+		p.lent, c.plain = true, nil
+		if last := len(c.spares) - 1; last >= 0 {
+			c.plain, c.spares = c.spares[last], c.spares[:last]
+		}
 		p.Stride, p.LittleEndian = c.stride, c.kind != typeBytes && c.kind != typeFixed
 		c.group.plainPages++
 	}
@@ -84,12 +87,12 @@ func (c *chunk) keep(p *queuedPage) {
 	}
 }
 
-// takeBack keeps a page's buffer for the next, or the one after that.
+// takeBack keeps a page's buffer for a later one.
 func (c *chunk) takeBack(buffer []byte) {
 	if cap(c.plain) == 0 {
 		c.plain = buffer
 	} else {
-		c.spare = buffer
+		c.spares = append(c.spares, buffer)
 	}
 }
 

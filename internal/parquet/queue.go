@@ -3,6 +3,7 @@ package parquet
 import (
 	"cmp"
 	"runtime"
+	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -13,9 +14,9 @@ import (
 )
 
 const (
-	// maxQueuedBytes is how many bytes of pages wait before they are compressed.
+	// maxQueuedBytes is how many bytes of pages may wait to be compressed.
 	maxQueuedBytes = 2 << 20
-	// bytesPerHelper is the least work that is worth waking another core for.
+	// bytesPerHelper is the work that is worth waking one more core for.
 	bytesPerHelper = 256 << 10
 	maxHelpers     = 3
 )
@@ -45,12 +46,12 @@ func newQueuedPage(c *chunk, kind, count int, packing *packing) *queuedPage {
 	return p
 }
 
-// pageQueue has other cores compress one set of pages, which is most of the work of writing, while the next is
+// pageQueue has other cores compress pages, which is most of the work of writing, while the next are
 // encoded. All choices are made beforehand and take effect at fixed points, so a file is the same on any number of cores.
 type pageQueue struct {
 	pages []*queuedPage
 	bytes int
-	sent  *pageSet
+	sent  []*pageSet
 }
 
 // pageSet is pages being compressed. Its helpers touch nothing else, so a writer that is dropped need not wait for them.
@@ -68,53 +69,43 @@ func (q *pageQueue) add(p *queuedPage) {
 
 // heldBytes is the size of the pages that their chunks do not have yet.
 func (q *pageQueue) heldBytes() int {
-	if q.sent == nil {
-		return q.bytes
+	held := q.bytes
+	for _, set := range q.sent {
+		held += set.bytes
 	}
-	return q.bytes + q.sent.bytes
+	return held
 }
 
-// send finishes the set before, and starts on the queued pages.
-func (q *pageQueue) send() error {
-	if err := q.collect(); err != nil || len(q.pages) == 0 {
-		return err
+// send starts on the queued pages, and then waits until no more than this many bytes are under way.
+func (q *pageQueue) send(limit int) error {
+	if len(q.pages) > 0 {
+		set := &pageSet{pages: q.pages, bytes: q.bytes}
+		q.pages, q.bytes, q.sent = nil, 0, append(q.sent, set)
+		for range min(1+set.bytes/bytesPerHelper, len(set.pages), runtime.GOMAXPROCS(0)-1, maxHelpers) {
+			set.helpers.Go(guard.Func(set.compress))
+		}
 	}
-	set := &pageSet{pages: q.pages, bytes: q.bytes}
-	q.pages, q.bytes, q.sent = nil, 0, set
-	if set.bytes < bytesPerHelper {
-		return q.collect()
-	}
-	for range min(set.bytes/bytesPerHelper, len(set.pages), runtime.GOMAXPROCS(0)-1, maxHelpers) {
-		set.helpers.Go(guard.Func(set.compress))
+	for len(q.sent) > 0 && (limit == 0 || q.heldBytes() > limit) {
+		if err := q.sent[0].collect(); err != nil {
+			return err
+		}
+		q.sent = slices.Delete(q.sent, 0, 1)
 	}
 	return nil
 }
 
-// drain finishes all pages.
-func (q *pageQueue) drain() error {
-	if err := q.send(); err != nil {
+// collect helps to compress the pages, and hands them to their chunks, in order.
+func (s *pageSet) collect() error {
+	if err := cmp.Or(guard.Call(s.compress), s.helpers.Wait()); err != nil {
 		return err
 	}
-	return q.collect()
-}
-
-// collect helps to compress the set that was sent, and hands its pages to their chunks, in order.
-func (q *pageQueue) collect() error {
-	set := q.sent
-	if set == nil {
-		return nil
-	}
-	if err := cmp.Or(guard.Call(set.compress), set.helpers.Wait()); err != nil {
-		return err
-	}
-	for _, p := range set.pages {
+	for _, p := range s.pages {
 		p.chunk.keep(p)
 		if cap(p.Head)+cap(p.Values) <= maxQueuedBytes {
 			*p = queuedPage{Page: zstdframe.Page{Head: p.Head[:0], Values: p.Values[:0]}}
 			queuedPages.Put(p)
 		}
 	}
-	q.sent = nil
 	return nil
 }
 

@@ -99,19 +99,17 @@ func (w *Writer) writeRows(batch *column.Batch, from, to int) error {
 		}
 		w.rows += int64(rows)
 		w.groupRows += rows
-		if err := w.settle(from+step >= to); err != nil {
+		if err := w.settle(); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// settle follows a step: it sends off the queued pages if they are many, and writes the row group if it is full.
-func (w *Writer) settle(lastStep bool) error {
-	if lastStep || w.queue.bytes >= min(maxQueuedBytes, w.options.RowGroupBytes/8) {
-		if err := w.queue.send(); err != nil {
-			return err
-		}
+// settle follows a step: it sends off the pages that were cut, and writes the row group if it is full.
+func (w *Writer) settle() error {
+	if err := w.queue.send(min(maxQueuedBytes, w.options.RowGroupBytes/8)); err != nil {
+		return err
 	}
 	if w.measure() {
 		return w.writeRowGroup()
@@ -186,12 +184,12 @@ func (w *Writer) Close() (FileInfo, error) {
 func (w *Writer) finishChunks() error {
 	for _, c := range w.chunks {
 		if c.finish(); w.queue.bytes >= maxQueuedBytes {
-			if err := w.queue.send(); err != nil {
+			if err := w.queue.send(maxQueuedBytes); err != nil {
 				return err
 			}
 		}
 	}
-	return w.queue.drain()
+	return w.queue.send(0)
 }
 
 // writeRowGroup sends the buffered rows, if any, to the output.

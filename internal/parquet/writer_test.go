@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -126,11 +127,64 @@ func (brokenOutput) Write([]byte) (int, error) { return 0, io.ErrClosedPipe }
 func TestOutputErrorsAreReported(t *testing.T) {
 	t.Parallel()
 	batch := oneColumn(column.Field{Kind: column.Long}, int64(1))
-	w := parquet.NewWriter(brokenOutput{}, batch.Schema, parquet.Options{})
-	must(t, w.Write(batch))
-	if _, err := w.Close(); !errors.Is(err, io.ErrClosedPipe) {
-		t.Fatalf("got %v", err)
+	for _, options := range []parquet.Options{{}, {WriteBehind: true}, {WriteBehind: true, RowGroupBytes: 1}} {
+		w := parquet.NewWriter(brokenOutput{}, batch.Schema, options)
+		must(t, w.Write(batch))
+		if _, err := w.Close(); !errors.Is(err, io.ErrClosedPipe) {
+			t.Fatalf("%+v gave %v", options, err)
+		}
 	}
+}
+
+func TestAFileIsTheSameOnAnyNumberOfCores(t *testing.T) {
+	g := columntest.NewGenerator(1)
+	schema := g.WideSchema(0, 8, 1)
+	batch := columntest.Batch(schema, g.Rows(schema, 40_000)...)
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
+	alone, _ := write(t, batch, parquet.Options{RowGroupBytes: 1 << 20})
+	runtime.GOMAXPROCS(4)
+	if shared, _ := write(t, batch, parquet.Options{RowGroupBytes: 1 << 20, WriteBehind: true}); !bytes.Equal(alone, shared) {
+		t.Errorf("one core wrote %d bytes, and four %d others", len(alone), len(shared))
+	}
+}
+
+// The dictionary outgrows the cache, and later its limit.
+func TestNumbersKeepTheirOrderAsTheirDictionaryFills(t *testing.T) {
+	t.Parallel()
+	g := columntest.NewGenerator(2)
+	var values []any
+	for i := range int64(300_000) {
+		values = append(values, g.Int64N(20_000+max(0, i-100_000)))
+	}
+	batch := oneColumn(column.Field{Kind: column.Long}, values...)
+	data, info := write(t, batch, parquet.Options{})
+	chunk, err := openOutside(t, data).MetaData().RowGroup(0).ColumnChunk(0)
+	must(t, err)
+	if kinds := chunk.EncodingStats(); len(kinds) != 3 {
+		t.Errorf("the pages are %v, want a dictionary, its indexes and plain ones", kinds)
+	}
+	columntest.WantRows(t, readOutside(t, data, batch.Schema), columntest.Rows(batch))
+	checkStatistics(t, data, info, batch.Schema, columntest.Rows(batch))
+}
+
+func TestBoundsOfStringsThatShareAPrefix(t *testing.T) {
+	t.Parallel()
+	eachSeed(t, 200, func(t *testing.T, g *columntest.Generator) {
+		prefix, letters := strings.Repeat("\x00ab"[g.IntN(3):], g.IntN(40)), "\x00\x01a\xff"
+		var values []any
+		var all []string
+		for range 1 + g.IntN(3000) {
+			value := []byte(prefix[:len(prefix)-g.IntN(len(prefix)+1)*(g.IntN(500)/499)])
+			for range g.IntN(14) {
+				value = append(value, letters[g.IntN(len(letters))])
+			}
+			values, all = append(values, value), append(all, string(value))
+		}
+		_, info := write(t, oneColumn(column.Field{Kind: column.Binary}, values...), parquet.Options{Untruncated: true})
+		if got := info.Columns[0]; string(got.Lower) != slices.Min(all) || string(got.Upper) != slices.Max(all) {
+			t.Fatalf("the bounds are %q and %q, want %q and %q", got.Lower, got.Upper, slices.Min(all), slices.Max(all))
+		}
+	})
 }
 
 func TestDamageNeverPanicsAndDamagedValuesAreNoticed(t *testing.T) {

@@ -37,8 +37,8 @@ class Bench:
         self.kafka.delete_topic(topic.name)
 
     def run_tarn(self, topic: Topic, **config: object) -> Run:
-        profile = self.options.profiles and self.options.profiles.resolve() / f"{topic.name}.pprof"
-        return run_tarn(self.tarn, topic, {"commit_interval_ms": str(self.options.commit_ms)} | config, profile)
+        profile = self.options.profiles and not config and self.options.profiles.resolve() / f"{topic.name}.pprof"
+        return run_tarn(self.tarn, topic, {"commit_interval_ms": str(self.options.commit_ms)} | config, profile or None)
 
     def in_turn(self, entries: dict[str, tuple[Topic, Callable[[Topic], Run]]]) -> dict[str, tuple[Topic, list[Run]]]:
         """Interleaves the runs, because a machine's speed drifts."""
@@ -55,6 +55,8 @@ class Bench:
             print(f"\n{workload.title} is left out: {EARTHQUAKES} is absent (see docs/testing.md).")
             return
         programs = {"Tarn": self.run_tarn}
+        if workload.peer:
+            programs["Tarn, V2 encodings"] = partial(self.run_tarn, parquet_encodings="V2")
         for config in self.options.also:
             programs[f"Tarn with {config}"] = partial(self.run_tarn, **json.loads(config))
         if workload.peer and not self.options.alone:

@@ -29,9 +29,9 @@ class Workload:
 
 
 WORKLOADS = {
-    "avro": Workload("200-byte Avro", "avro", 8_000_000, peer=True),
+    "avro": Workload("200-byte Avro", "avro", 12_000_000, peer=True),
     "nested": Workload(
-        "1 KB nested Avro", "nested", 1_500_000, number="epoch_ms(purchase.placed_at)", text="purchase.page", peer=True
+        "1 KB nested Avro", "nested", 2_000_000, number="epoch_ms(purchase.placed_at)", text="purchase.page", peer=True
     ),
     "json": Workload("Earthquake JSON", "json", 3_000_000, number="properties.time", text="properties.url", peer=True),
     "protobuf": Workload("200-byte Protobuf", "protobuf", 8_000_000, number="placed_at"),
