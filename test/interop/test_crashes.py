@@ -1,13 +1,18 @@
 """Exactly once, with separate api and worker processes on real Kafka."""
 
+import json
 import signal
 from pathlib import Path
 from urllib.parse import urlsplit
 
 import pyarrow as pa
+import pyarrow.parquet as pq
+from confluent_kafka.schema_registry import SchemaRegistryClient
+from confluent_kafka.schema_registry.avro import AvroSerializer
+from confluent_kafka.serialization import MessageField, SerializationContext
 
 from harness.readers import iceberg_table, read_iceberg, table_path
-from harness.wait import wait_for
+from harness.wait import TIMEOUT, wait_for
 
 PARTITIONS = 4
 
@@ -93,3 +98,53 @@ def test_brokers_fail_while_a_table_reads(kafka3, start_tarn, topic):
         wait_for("all replicas to be in sync", lambda: all(len(p.isrs) == 3 for p in kafka3.partitions(topic)))
 
     assert_each_offset_once(tarn, topic, 6 * step)
+
+
+def test_avro_transactions_while_leaders_die(kafka3, start_tarn, topic):
+    """Each transaction spans the death of a broker. Every other one aborts, and each holds a record that is cut short."""
+    step, keys = 20_000, 15_000
+    tarn = start_tarn(brokers=kafka3.bootstrap)
+    append, upsert = topic, f"{topic}_upsert"
+    skip = {"error_handling": {"mode": "SKIP"}}
+    tarn.create_topic(append, PARTITIONS, replication_factor=3)
+    tarn.create_topic(upsert, PARTITIONS, replication_factor=3, cleanup_policy="compact")
+    tarn.enable_table(append, config=skip)
+    tarn.enable_table(upsert, config=skip | {"parquet_encodings": "V2"})
+    schema = {"type": "record", "name": "R", "fields": [{"name": "n", "type": "long"}, {"name": "s", "type": "string"}]}
+    serialize = AvroSerializer(SchemaRegistryClient({"url": tarn.registry_url}), json.dumps(schema))
+    producer = kafka3.producer({"transactional.id": topic, "transaction.timeout.ms": 300_000, "log_level": 0})
+    producer.init_transactions(TIMEOUT)
+
+    def row(n):
+        return {"n": n, "s": f"order {n % 97} für {n}"}
+
+    def send(numbers):
+        values = {n: serialize(row(n), SerializationContext(topic, MessageField.VALUE)) for n in numbers}
+        records = [{"key": str(n % keys), "value": value} for n, value in values.items()]
+        records.insert(len(records) // 2, {"key": "bad", "value": records[0]["value"][:-1]})
+        for name in (append, upsert):
+            kafka3.produce(name, records, producer)
+
+    committed = []
+    for turn, broker in enumerate(kafka3.brokers):
+        numbers = range(turn * step, (turn + 1) * step)
+        producer.begin_transaction()
+        send(numbers[: step // 2])
+        broker.stop(signal.SIGKILL if turn == 0 else signal.SIGTERM)
+        send(numbers[step // 2 :])
+        if turn % 2:
+            producer.abort_transaction(TIMEOUT)
+        else:
+            producer.commit_transaction(TIMEOUT)
+            committed += numbers
+        broker.start()
+        wait_for("all replicas to be in sync", lambda: all(len(p.isrs) == 3 for p in kafka3.partitions(topic)))
+
+    for name, numbers in ((append, committed), (upsert, sorted({n % keys: n for n in committed}.values()))):
+        wait_for(f"the last record in {name}", lambda name=name: tarn.progress(name).get("skipped_records") == 4)
+        tarn.wait_for_rows(name, len(numbers))
+        assert read_iceberg(tarn, name, "n", "s").sort_by("n").to_pylist() == [row(n) for n in numbers]
+        files = [task.file.file_path for task in iceberg_table(tarn, name).scan().plan_files()]
+        groups = [pq.read_metadata(urlsplit(file).path).row_group(0) for file in files]
+        encodings = {e for group in groups for i in range(group.num_columns) for e in group.column(i).encodings}
+        assert ("DELTA_BINARY_PACKED" in encodings) == (name == upsert)

@@ -63,6 +63,7 @@ func TestTableRefusalsPointAtTheField(t *testing.T) {
 		"config":                               config("no_such_option", true),
 		"config/retention_ms":                  config("retention_ms", "a week"),
 		"config/commit_interval_ms":            config("commit_interval_ms", 1),
+		"config/parquet_encodings":             config("parquet_encodings", "V3"),
 		"config/error_handling/mode":           config("error_handling", object{"mode": "RETRY"}),
 		"config/error_handling/target":         config("error_handling", object{"mode": "LOG", "target": "a"}),
 		"config/upsert_strategy":               config("upsert_strategy", "COPY_ON_WRITE"),

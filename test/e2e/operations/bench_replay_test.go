@@ -1,12 +1,14 @@
 package operations_test
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"sync"
 	"testing"
@@ -23,6 +25,7 @@ import (
 )
 
 // The time is from starting an API process until its /readyz says 200. Each log has a NATS process of its own.
+// One has a million messages, or TARN_BENCH_MESSAGES, and the other a tenth of that.
 func BenchmarkReplay(b *testing.B) {
 	bin, kafka := b.TempDir(), kafkabroker.ForTest(b)
 	if output, err := exec.CommandContext(b.Context(), "go", "build", "-o", bin, "tarn/cmd/api", "tarn/test/chaos/natsnode").CombinedOutput(); err != nil {
@@ -38,8 +41,8 @@ func BenchmarkReplay(b *testing.B) {
 				"--warehouse", b.TempDir(), "--admin-key", tarntest.AdminKey, "--secret-key", strings.Repeat("k", 32))()
 			// A coarse poll would add the same to both sizes, and flatter their ratio.
 			for tick := time.Tick(time.Millisecond); status("http://"+addr+"/readyz") != http.StatusOK; <-tick {
-				if time.Since(started) > time.Minute {
-					b.Fatal("the API is not ready after a minute")
+				if time.Since(started) > 5*time.Minute {
+					b.Fatal("the API is not ready after five minutes")
 				}
 			}
 			elapsed := time.Since(started)
@@ -50,15 +53,16 @@ func BenchmarkReplay(b *testing.B) {
 			return elapsed
 		}
 	}
-	timeSmall, timeLarge := timer(100_000), timer(1_000_000)
+	size := must(strconv.Atoi(cmp.Or(os.Getenv("TARN_BENCH_MESSAGES"), "1000000")))
+	timeSmall, timeLarge := timer(size/10), timer(size)
 	var small, large time.Duration
 	for b.Loop() {
 		small, large = small+timeSmall(), large+timeLarge()
 	}
-	b.ReportMetric(small.Seconds()/float64(b.N), "s-100k")
-	b.ReportMetric(large.Seconds()/float64(b.N), "s-1M")
-	b.ReportMetric(large.Seconds()/small.Seconds(), "1M/100k")
-	b.ReportMetric(resident/1e6, "MB-1M")
+	b.ReportMetric(small.Seconds()/float64(b.N), "s-tenth")
+	b.ReportMetric(large.Seconds()/float64(b.N), "s-whole")
+	b.ReportMetric(large.Seconds()/small.Seconds(), "whole/tenth")
+	b.ReportMetric(resident/1e6, "MB-whole")
 }
 
 func residentBytes(url string) (bytes float64) {
