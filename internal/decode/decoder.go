@@ -113,6 +113,7 @@ func (d *Decoder) Append(ctx context.Context, batch *column.Batch, rec *record.R
 	return err
 }
 
+// errGuessedWrong asks for a second try, singly and with care.
 var errGuessedWrong = errors.New("the data only looked as if it had this schema")
 
 func (d *Decoder) use(batch *column.Batch) error {

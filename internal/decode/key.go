@@ -49,10 +49,12 @@ func (d *Decoder) appendKey(ctx context.Context, rec *record.Record, slot int, c
 	if err = b.err; err == nil {
 		program := b.program
 		if d.change.Op == Put {
-			program = b.beside.program(d.columns, slot)
-			// Within a run, writing to a value's column would drop the rows that follow.
-			if len(b.beside.nulls) > 0 && slot < d.batch.Rows()-1 {
-				return errGuessedWrong
+			if program = b.beside.program(d.columns, slot); len(b.beside.nulls) > 0 {
+				// Within a run, writing to a value's column would drop the rows that follow.
+				if slot < d.batch.Rows()-1 {
+					return errGuessedWrong
+				}
+				b.beside.dropNulls(d.columns, slot)
 			}
 		}
 		d.keyRow.Reset(len(from.payload))
@@ -115,6 +117,15 @@ func (b *besideValue) program(columns []*column.Vector, slot int) cell.Program {
 		b.others[string(b.nulls)] = program
 	}
 	return program
+}
+
+// dropNulls takes back the nulls that the value spelled out, which Protobuf's decoder would take for fields that it had written.
+func (b *besideValue) dropNulls(columns []*column.Vector, slot int) {
+	for _, at := range b.shared {
+		if columns[at].IsNull(slot) {
+			columns[at].Seek(slot)
+		}
+	}
 }
 
 func (b *besideValue) without(written []int) cell.Program {

@@ -171,6 +171,17 @@ func TestKeysInRunsFillTheSharedColumnsThatValuesLeft(t *testing.T) {
 	}
 }
 
+func TestAProtobufKeysUnsentZeroFillsANullInARun(t *testing.T) {
+	table := newTable(t, decode.Options{})
+	id := table.server.Register(t, "orders-key", schemaregistry.Schema{Type: schemaregistry.Protobuf, Text: proto3 + `message K { int32 id = 1; }`}).ID
+	value := table.avro(avroRecord("id", `["null","int"]`))
+	for absent := range 10 {
+		records := slices.Repeat([]record.Record{{Key: framed(id, 0), Value: value(object{"id": 5})}}, 10)
+		records[absent].Value = value(object{"id": nil})
+		table.checkRuns(records)
+	}
+}
+
 func TestARunOfKeyedRecordsEndsAtOneWithNoKey(t *testing.T) {
 	table := newTable(t, decode.Options{Keyed: true})
 	records := slices.Repeat([]record.Record{{Key: []byte("k"), Value: table.avro(avroRecord("n", `"int"`))(object{"n": 1})}}, 20)
