@@ -215,6 +215,15 @@ func (w *Writer) limitMemory() error {
 
 // flushRowGroups writes out the largest row groups until the rest fit in memory.
 func (w *Writer) flushRowGroups() error {
+	// Row groups on their way out free their memory without cutting the next ones short.
+	for _, file := range w.open {
+		if w.Buffered() <= w.memory {
+			return nil
+		}
+		if err := file.parquet.Wait(); err != nil {
+			return fmt.Errorf("write %s: %w", file.name, err)
+		}
+	}
 	for range len(w.open) {
 		if w.Buffered() <= w.memory {
 			break
