@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"math/rand/v2"
 	"os"
+	"os/exec"
 	"slices"
 	"strconv"
 	"testing"
@@ -103,18 +104,53 @@ func newDecoder(tb testing.TB) *zstd.Decoder {
 	return decoder
 }
 
-// TARN_TEST_SCALE multiplies the seeds.
-func TestFramesDecompress(t *testing.T) {
+type sample struct {
+	page   zstdframe.Page
+	method zstdframe.Method
+}
+
+// eachSeed runs a test on pages of every kind. TARN_TEST_SCALE multiplies the seeds.
+func eachSeed(t *testing.T, test func(*testing.T, []sample)) {
 	scale, _ := strconv.Atoi(os.Getenv("TARN_TEST_SCALE"))
-	encoder, decoder := &zstdframe.Encoder{}, newDecoder(t)
 	for seed := range uint64(200 * max(1, scale)) {
 		t.Run(strconv.FormatUint(seed, 10), func(t *testing.T) {
 			random := rand.New(rand.NewPCG(seed, 0))
-			check(t, encoder, decoder, evenValues(random), zstdframe.Method(seed)%zstdframe.Methods)
-			check(t, encoder, decoder, repeats(random), zstdframe.WordStarts+zstdframe.Method(seed%2))
-			check(t, encoder, decoder, skewed(random), zstdframe.Huffman)
+			test(t, []sample{
+				{evenValues(random), zstdframe.Method(seed) % zstdframe.Methods},
+				{repeats(random), zstdframe.WordStarts + zstdframe.Method(seed%2)},
+				{skewed(random), zstdframe.Huffman},
+			})
 		})
 	}
+}
+
+func TestFramesDecompress(t *testing.T) {
+	encoder, decoder := &zstdframe.Encoder{}, newDecoder(t)
+	eachSeed(t, func(t *testing.T, samples []sample) {
+		for _, s := range samples {
+			check(t, encoder, decoder, s.page, s.method)
+		}
+	})
+}
+
+// Most readers of tables use the reference library, which the zstd program is built on.
+func TestTheReferenceDecoderReadsTheFrames(t *testing.T) {
+	if _, err := exec.LookPath("zstd"); err != nil {
+		t.Skip("needs the zstd program")
+	}
+	encoder := &zstdframe.Encoder{}
+	eachSeed(t, func(t *testing.T, samples []sample) {
+		var frames, want []byte
+		for _, s := range samples {
+			frames, want = encoder.Append(frames, s.page, s.method), slices.Concat(want, s.page.Head, s.page.Values)
+		}
+		var complaint bytes.Buffer
+		program := exec.CommandContext(t.Context(), "zstd", "--decompress", "--stdout")
+		program.Stdin, program.Stderr = bytes.NewReader(frames), &complaint
+		if got, err := program.Output(); err != nil || !bytes.Equal(got, want) {
+			t.Fatalf("zstd gave %d bytes and %v, want %d: %s", len(got), err, len(want), &complaint)
+		}
+	})
 }
 
 func TestSharedBytesCostNextToNothing(t *testing.T) {
