@@ -101,7 +101,7 @@ def test_brokers_fail_while_a_table_reads(kafka3, start_tarn, topic):
 
 
 def test_avro_transactions_while_leaders_die(kafka3, start_tarn, topic):
-    """Each transaction spans the death of a broker. Every other one aborts, and each holds a record that is cut short."""
+    """Each transaction spans the death of a broker. Every other one aborts, and each holds a truncated record."""
     step, keys = 20_000, 15_000
     tarn = start_tarn(brokers=kafka3.bootstrap)
     append, upsert = topic, f"{topic}_upsert"
