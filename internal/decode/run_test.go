@@ -92,36 +92,70 @@ func topicOf(d dice, prefix []byte, value func() []byte) (records []record.Recor
 	return records
 }
 
-func TestRunsGiveTheRowsOfSingleRecords(t *testing.T) {
-	formats := map[string]func(*table, dice) []record.Record{
-		"avro": func(t *table, d dice) []record.Record {
-			root := (&avroDice{dice: d}).record(d.IntN(3))
-			return topicOf(d, framed(t.register(schemaregistry.Avro, root.schema).ID), root.write)
-		},
-		"protobuf": func(t *table, d dice) []record.Record {
-			text := randomProto(d)
-			descriptor := link(text).Messages().Get(0)
-			return topicOf(d, framed(t.register(schemaregistry.Protobuf, text).ID, 0), func() []byte {
-				return must(proto.MarshalOptions{Deterministic: true}.Marshal(randomMessage(d, descriptor, 2)))
-			})
-		},
-	}
-	for name, topic := range formats {
-		t.Run(name, func(t *testing.T) {
-			table := newTable(t, decode.Options{})
-			var all, inRuns int
-			for seed := range rounds(100) {
-				t.Run(fmt.Sprint(seed), func(t *testing.T) {
-					table.TB = t
-					table.empty()
-					records := topic(table, newDice(seed))
-					all, inRuns = all+len(records), inRuns+table.checkRuns(records)
-				})
-			}
-			if inRuns < all/4 {
-				t.Errorf("runs took only %d of %d records", inRuns, all)
-			}
+// randomFormats register a random schema, and give the prefix and the payloads of its records.
+var randomFormats = map[string]func(t *table, d dice, subject string) (prefix []byte, payload func() []byte){
+	"avro": func(t *table, d dice, subject string) ([]byte, func() []byte) {
+		root := (&avroDice{dice: d}).record(d.IntN(3))
+		return framed(t.server.Register(t, subject, schemaregistry.Schema{Text: root.schema}).ID), root.write
+	},
+	"protobuf": func(t *table, d dice, subject string) ([]byte, func() []byte) {
+		text := randomProto(d)
+		descriptor := link(text).Messages().Get(0)
+		id := t.server.Register(t, subject, schemaregistry.Schema{Type: schemaregistry.Protobuf, Text: text}).ID
+		return framed(id, 0), func() []byte {
+			return must(proto.MarshalOptions{Deterministic: true}.Marshal(randomMessage(d, descriptor, 2)))
+		}
+	},
+}
+
+// checkTopics holds a topic for each seed to checkRuns, and fails if runs took under one record in leastShare.
+func checkTopics(t *testing.T, seeds, leastShare int, topic func(*table, dice) []record.Record) {
+	table := newTable(t, decode.Options{})
+	var all, inRuns int
+	for seed := range rounds(seeds) {
+		t.Run(fmt.Sprint(seed), func(t *testing.T) {
+			table.TB = t
+			table.restart(table.options)
+			table.empty()
+			records := topic(table, newDice(seed))
+			all, inRuns = all+len(records), inRuns+table.checkRuns(records)
 		})
+	}
+	if inRuns < all/leastShare {
+		t.Errorf("runs took only %d of %d records", inRuns, all)
+	}
+}
+
+func TestRunsGiveTheRowsOfSingleRecords(t *testing.T) {
+	for name, values := range randomFormats {
+		t.Run(name, func(t *testing.T) {
+			checkTopics(t, 100, 4, func(t *table, d dice) []record.Record {
+				prefix, value := values(t, d, "orders-value")
+				return topicOf(d, prefix, value)
+			})
+		})
+	}
+}
+
+// Random schemas name their fields alike, so a key can share columns with its value. One from the same seed shares all.
+func TestRunsGiveTheRowsOfSingleRecordsWhoseKeysHaveSchemas(t *testing.T) {
+	for valueFormat, values := range randomFormats {
+		for keyFormat, keys := range randomFormats {
+			t.Run(keyFormat+" keys, "+valueFormat+" values", func(t *testing.T) {
+				checkTopics(t, 40, 10, func(t *table, d dice) []record.Record {
+					seed := d.IntN(1 << 30)
+					prefix, value := values(t, newDice(seed), "orders-value")
+					keyPrefix, key := keys(t, newDice(seed+d.IntN(2)), "orders-key")
+					records := topicOf(d, prefix, value)
+					for i := range records {
+						if d.IntN(20) > 0 {
+							records[i].Key = slices.Concat(keyPrefix, key())
+						}
+					}
+					return records
+				})
+			})
+		}
 	}
 }
 
