@@ -21,6 +21,7 @@ spec:
           env:
             - {name: TARN_GATEWAY_ADDR, value: "0.0.0.0:6969"}
             - {name: TARN_GATEWAY_ADVERTISED_ADDR, value: "tarn-gateway:6969"}
+            - {name: GOMEMLIMIT, value: 920MiB}
           ports:
             - {name: http, containerPort: 8080}
             - {name: kafka, containerPort: 6969}

@@ -19,6 +19,7 @@ spec:
             - secretRef: {name: tarn}
           env:
             - {name: TARN_MEMORY_MIB, value: "1024"}
+            - {name: GOMEMLIMIT, value: 1380MiB}
           ports:
             - {name: http, containerPort: 8080}
           livenessProbe:

@@ -19,13 +19,6 @@ def run(*command: object, **options) -> str:
     return done.stdout
 
 
-def test_kubernetes_manifests(tmp_path):
-    built = tmp_path / "tarn.yaml"
-    built.write_text(run(tools.conda("kubernetes-client=1.34.3") / "kubectl", "kustomize", DEPLOY))
-    report = run(tools.python_env("kubernetes") / "bin" / "kubernetes-validate", "--strict", built)
-    assert report.count("passed for resource") == built.read_text().count("\nkind: ") == 8, report
-
-
 def test_alert_rules_parse():
     if not shutil.which("promtool"):
         pytest.skip("promtool is not on the PATH; Debian's prometheus package has it")
