@@ -20,7 +20,7 @@ func TestBatchMatchesAListOfRows(t *testing.T) {
 			batch := column.NewBatch(schema)
 			var model []columntest.Row
 			for range 30 {
-				switch g.IntN(6) {
+				switch g.IntN(7) {
 				case 0:
 					rows := g.IntN(len(model) + 1)
 					batch.Truncate(rows)
@@ -41,6 +41,17 @@ func TestBatchMatchesAListOfRows(t *testing.T) {
 					if held := sealedSize(t, batch.Root, len(model)); size != held {
 						t.Fatalf("Size gave %d, and sealed it holds %d", size, held)
 					}
+				case 4:
+					var keep []byte
+					var kept []columntest.Row
+					for _, row := range model {
+						if keep = append(keep, byte(min(g.IntN(4), 1))); keep[len(keep)-1] == 1 {
+							kept = append(kept, row)
+						}
+					}
+					batch.Filter(keep)
+					model = kept
+					sealedSize(t, batch.Root, len(model))
 				default:
 					for _, row := range g.Rows(schema, g.IntN(4)) {
 						columntest.Append(batch.Root, row)

@@ -90,8 +90,8 @@ func (a *attempt) appendSome(ctx context.Context, records []record.Record) (take
 		}
 		return 1, err
 	}
-	for i := 0; a.head.Upsert && i < taken && err == nil; i++ {
-		err = a.replace(&records[i], records[i].Offset, nil)
+	if a.head.Upsert {
+		err = a.replaceAll(records[:taken])
 	}
 	return taken, err
 }

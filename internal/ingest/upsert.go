@@ -8,6 +8,7 @@ import (
 
 	"tarn/internal/column"
 	"tarn/internal/decode"
+	"tarn/internal/decode/cell"
 	"tarn/internal/ingest/keyindex"
 	"tarn/internal/lake"
 	"tarn/internal/record"
@@ -49,14 +50,14 @@ func (a *attempt) loadKeys(ctx context.Context) error {
 	}
 	a.keys.index = keyindex.New(a.Budget.indexes, a.ScratchDir)
 	ids := decode.Metadata(a.head.Schema)
+	var rows []keyindex.Row
 	err := a.scan(ctx, slices.Collect(maps.Keys(a.next)), []int{ids.Partition, ids.Offset, ids.RawKey}, func(batch *column.Batch) error {
 		partitions, offsets, keys := batch.Root.Child(ids.Partition), batch.Root.Child(ids.Offset), batch.Root.Child(ids.RawKey)
+		rows = rows[:0]
 		for row := range batch.Rows() {
-			if _, err := a.keys.index.Swap(int32(partitions.Numbers[row]), keys.BytesAt(row), offsets.Numbers[row]); err != nil {
-				return err
-			}
+			rows = append(rows, keyindex.Row{Partition: int32(partitions.Numbers[row]), Key: keys.BytesAt(row), Offset: offsets.Numbers[row]})
 		}
-		return nil
+		return a.keys.index.SwapAll(rows)
 	})
 	if err != nil {
 		a.dropKeys()
@@ -125,6 +126,23 @@ func (a *attempt) replace(r *record.Record, offset int64, unavailable []int) err
 	a.delete(r.Partition, previous)
 	for _, id := range unavailable {
 		a.draft.gaps[id] = append(a.draft.gaps[id], gap{row: a.draft.out.batch.Rows() - 1, earlier: rowID{r.Partition, previous}})
+	}
+	return nil
+}
+
+// replaceAll is replace for a run of records, each of which has added its row.
+func (a *attempt) replaceAll(records []record.Record) error {
+	rows := make([]keyindex.Row, 0, cell.MaxRun)
+	for i := range records {
+		rows = append(rows, keyindex.Row{Partition: records[i].Partition, Key: records[i].Key, Offset: records[i].Offset})
+	}
+	if err := a.keys.index.SwapAll(rows); err != nil {
+		return err
+	}
+	for _, previous := range rows {
+		if previous.Offset != keyindex.None {
+			a.delete(previous.Partition, previous.Offset)
+		}
 	}
 	return nil
 }

@@ -155,12 +155,15 @@ func (t *Table) writeDeleteFile(ctx context.Context, target *File, positions *ro
 
 	url := []byte(t.store.URL(target.Name))
 	batch := column.NewBatch(schema)
+	var valid []byte
 	for chunk := range slices.Chunk(positions.ToArray(), positionsPerBuffer) {
 		batch.Truncate(0)
-		for _, position := range chunk {
-			batch.Root.BeginStruct()
-			batch.Root.Children[0].AppendBytes(url)
-			batch.Root.Children[1].AppendInt(int64(position))
+		valid = column.AppendRun(valid[:0], 1, len(chunk))
+		batch.Root.BeginStructs(valid, len(chunk))
+		batch.Root.Children[0].RepeatBytes(valid, url)
+		numbers := batch.Root.Children[1].ExtendNumbers(valid, len(chunk))
+		for i, position := range chunk {
+			numbers[i] = int64(position)
 		}
 		if err := out.write(batch, 0, batch.Rows()); err != nil {
 			return File{}, err

@@ -44,14 +44,15 @@ func (t *Table) Scan(ctx context.Context, s *State, options ScanOptions, visit f
 	return nil
 }
 
-// liveReader reads files without their deleted rows, through one pair of buffers.
+// liveReader reads files without their deleted rows, through one batch.
 type liveReader struct {
-	table       *Table
-	whole, kept *column.Batch
+	table *Table
+	batch *column.Batch
+	keep  []byte
 }
 
 func (t *Table) newLiveReader(schema column.Schema) *liveReader {
-	return &liveReader{table: t, whole: column.NewBatch(schema), kept: column.NewBatch(schema)}
+	return &liveReader{table: t, batch: column.NewBatch(schema)}
 }
 
 // read also leaves out the positions in without, which may be nil.
@@ -63,19 +64,20 @@ func (r *liveReader) read(ctx context.Context, f *File, without *roaring.Bitmap,
 	if without != nil {
 		gone = roaring.Or(gone, without)
 	}
-	return r.table.readFile(ctx, f, r.whole, func(batch *column.Batch, first int64) error {
+	return r.table.readFile(ctx, f, r.batch, func(batch *column.Batch, first int64) error {
 		if !gone.IntersectsWithInterval(uint64(first), uint64(first)+uint64(batch.Rows())) {
 			return visit(batch)
 		}
-		r.kept.Truncate(0)
+		r.keep = column.AppendRun(r.keep[:0], 0, batch.Rows())
 		for from, to := range keptRuns(gone, first, batch.Rows()) {
-			r.kept.AppendRows(batch, from, to)
+			for row := from; row < to; row++ {
+				r.keep[row] = 1
+			}
 		}
-		if r.kept.Rows() == 0 {
+		if batch.Filter(r.keep); batch.Rows() == 0 {
 			return nil
 		}
-		r.kept.Seal()
-		return visit(r.kept)
+		return visit(batch)
 	})
 }
 

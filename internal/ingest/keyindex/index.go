@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"hash/maphash"
 	"math/bits"
+	"slices"
 	"unsafe"
 )
 
@@ -22,6 +23,8 @@ const (
 	firstSlots   = 8
 	// freeSlots is what a segment may have whatever the allowance says, so that spills come in batches.
 	freeSlots = 128
+	// lookahead is how many keys have their slots fetched from memory together.
+	lookahead = 32
 	// spread is 2^64 divided by the golden ratio.
 	spread = 0x9e3779b97f4a7c15
 )
@@ -57,9 +60,13 @@ type segment struct {
 	spilled bool
 }
 
-func (s *segment) find(h hash) *entry {
+func (s *segment) home(h hash) int {
 	slot, _ := bits.Mul32(h[0], uint32(len(s.entries)))
-	for i := int(slot); ; i++ {
+	return int(slot)
+}
+
+func (s *segment) find(h hash) *entry {
+	for i := s.home(h); ; i++ {
 		if i == len(s.entries) {
 			i = 0
 		}
@@ -79,6 +86,8 @@ type Index struct {
 	allowance Allowance
 	acquired  int64
 	disk      disk
+	// touched keeps the compiler from dropping the reads that only warm the cache.
+	touched uint32
 }
 
 // New returns an empty index. What the allowance cannot hold goes to a new folder in scratchDir.
@@ -93,6 +102,42 @@ func New(allowance Allowance, scratchDir string) *Index {
 // Swap sets a key's offset, or None, and returns the one before.
 func (x *Index) Swap(partition int32, key []byte, offset int64) (int64, error) {
 	number, h := x.locate(partition, key)
+	return x.swap(number, h, offset)
+}
+
+// Row names a key and its offset.
+type Row struct {
+	Partition int32
+	Key       []byte
+	Offset    int64
+}
+
+// SwapAll is Swap for each row in turn, and leaves in each the offset before.
+// A large index misses the cache for every key, and this waits for many misses at once.
+func (x *Index) SwapAll(rows []Row) (err error) {
+	var numbers [lookahead]byte
+	var hashes [lookahead]hash
+	for group := range slices.Chunk(rows, lookahead) {
+		for i := range group {
+			numbers[i], hashes[i] = x.locate(group[i].Partition, group[i].Key)
+		}
+		for i := range group {
+			if s := &x.segments[numbers[i]]; len(s.entries) > 0 {
+				// A probe often goes on into the next cache line.
+				home := s.home(hashes[i])
+				x.touched += s.entries[home].hash[0] + s.entries[min(home+3, len(s.entries)-1)].stored[1]
+			}
+		}
+		for i := range group {
+			if group[i].Offset, err = x.swap(numbers[i], hashes[i], group[i].Offset); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (x *Index) swap(number byte, h hash, offset int64) (int64, error) {
 	s := &x.segments[number]
 	if s.full() {
 		if err := x.makeRoom(number); err != nil {

@@ -1,10 +1,12 @@
 package keyindex_test
 
 import (
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"testing"
 
@@ -64,6 +66,37 @@ func TestAgreesWithAMap(t *testing.T) {
 				t.Errorf("closing left %v or memory held, %v", left, err)
 			}
 		})
+	}
+}
+
+func TestSwapAllIsSwapInTurn(t *testing.T) {
+	t.Parallel()
+	for _, memory := range []int64{1 << 30, 0} {
+		together, singly := keyindex.New(semaphore.NewWeighted(memory), t.TempDir()), keyindex.New(semaphore.NewWeighted(1<<30), t.TempDir())
+		random := rand.New(rand.NewPCG(5, 6))
+		for range 1500 {
+			// With few keys, one comes again within a call.
+			rows, keys := make([]keyindex.Row, random.IntN(150)), []int{5, 100_000}[random.IntN(2)]
+			var want []int64
+			for i := range rows {
+				rows[i] = keyindex.Row{Partition: random.Int32N(2), Key: fmt.Append(nil, random.IntN(keys)), Offset: random.Int64N(20) - 1}
+				previous, err := singly.Swap(rows[i].Partition, rows[i].Key, rows[i].Offset)
+				if err != nil {
+					t.Fatal(err)
+				}
+				want = append(want, previous)
+			}
+			err := together.SwapAll(rows)
+			if err != nil || !slices.EqualFunc(rows, want, func(row keyindex.Row, offset int64) bool { return row.Offset == offset }) {
+				t.Fatalf("swapped out %v, want %v, %v", rows, want, err)
+			}
+		}
+		if together.Spilled() != (memory == 0) {
+			t.Errorf("spilled with %d bytes: %v", memory, together.Spilled())
+		}
+		if err := errors.Join(together.Close(), singly.Close()); err != nil {
+			t.Fatal(err)
+		}
 	}
 }
 
