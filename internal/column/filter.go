@@ -1,5 +1,7 @@
 package column
 
+import "bytes"
+
 // Filter keeps, in place, the rows that have 1 in keep, and drops those that have 0. It seals the batch.
 func (b *Batch) Filter(keep []byte) {
 	b.Seal()
@@ -9,16 +11,13 @@ func (b *Batch) Filter(keep []byte) {
 func (v *Vector) filter(keep []byte) {
 	keepValues := keep
 	if v.Present() < v.Len() {
-		keepValues = compact(append([]byte(nil), keep...), v.Valid)
+		keepValues = compact(bytes.Clone(keep), v.Valid)
 	}
 	v.Valid, v.ranks = compact(v.Valid, keep), v.ranks[:0]
 	keepChildren := keepValues
 	switch {
 	case v.Field.Kind == Struct:
-		v.structs = 0
-		for _, kept := range keepValues {
-			v.structs += int(kept)
-		}
+		v.structs = bytes.Count(keepValues, []byte{1})
 	case v.Offsets == nil:
 		v.Numbers = compact(v.Numbers, keepValues)
 	case v.Children == nil:

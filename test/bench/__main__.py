@@ -37,8 +37,9 @@ class Bench:
         self.kafka.delete_topic(topic.name)
 
     def run_tarn(self, topic: Topic, **config: object) -> Run:
-        profile = self.options.profiles and not config and self.options.profiles.resolve() / f"{topic.name}.pprof"
-        return run_tarn(self.tarn, topic, {"commit_interval_ms": str(self.options.commit_ms)} | config, profile or None)
+        folder = self.options.profiles
+        profile = folder.resolve() / f"{topic.name}.pprof" if folder and not config else None
+        return run_tarn(self.tarn, topic, {"commit_interval_ms": str(self.options.commit_ms)} | config, profile)
 
     def in_turn(self, entries: dict[str, tuple[Topic, Callable[[Topic], Run]]]) -> dict[str, tuple[Topic, list[Run]]]:
         """Interleaves the runs, because a machine's speed drifts."""

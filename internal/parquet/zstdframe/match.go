@@ -3,6 +3,8 @@ package zstdframe
 import (
 	"encoding/binary"
 	"math/bits"
+
+	"tarn/internal/column"
 )
 
 // This file is a quick search for matches. It takes only those of eight bytes or more, and looks only
@@ -41,12 +43,7 @@ type matcher struct {
 }
 
 // reset starts on a segment.
-func (m *matcher) reset() {
-	m.table[0] = firstSource
-	for filled := 1; filled < len(m.table); filled *= 2 {
-		copy(m.table[filled:], m.table[:filled])
-	}
-}
+func (m *matcher) reset() { column.AppendRun(m.table[:0], firstSource, len(m.table)) }
 
 func wordAt(data []byte, at int) uint64 { return binary.LittleEndian.Uint64(data[at : at+wordSize]) }
 
