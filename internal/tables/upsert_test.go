@@ -71,6 +71,50 @@ func TestUpsertsAgreeWithAMap(t *testing.T) {
 	}
 }
 
+// Plain JSON goes record by record, so only records with a schema reach the code for runs.
+func TestUpsertsInRunsAgreeWithAMap(t *testing.T) {
+	t.Parallel()
+	for shards, strategy := range map[int]domain.UpsertStrategy{1: domain.CopyOnWrite, 2: domain.MergeOnRead} {
+		t.Run(string(strategy), func(t *testing.T) {
+			t.Parallel()
+			f := setup(t)
+			f.withRegistry()
+			w := f.worker()
+			table := f.topic("users", 3, "cleanup.policy=compact")
+			table.Spec.UpsertStrategy, table.Spec.Shards, table.Spec.ErrorMode = strategy, shards, domain.SkipOnError
+			table.create()
+			value := f.avroWriter(`{"name":"n","type":"int"},{"name":"tags","type":{"type":"array","items":"string"}}`)
+			random, model := rand.New(rand.NewPCG(11, 12)), map[string]string{}
+			for round, keys := range []int{3, 2000, 40, 2000, 3, 2000} {
+				var records []*kgo.Record
+				for n := round * 2000; n < (round+1)*2000; n++ {
+					partition, key, tags := random.Int32N(3), fmt.Sprint("k", random.IntN(keys)), strings.Split(fmt.Sprint(n), "")
+					id, r := fmt.Sprintf("%d/%s", partition, key), keyed(partition, key, value(map[string]any{"n": n, "tags": tags}))
+					switch chance := random.IntN(1000); {
+					case chance < 1:
+						r.Value = r.Value[:len(r.Value)-1]
+					case chance < 5:
+						r.Key = nil
+					case chance < 25:
+						r.Value = nil
+						delete(model, id)
+					default:
+						model[id] = fmt.Sprint(n, ";", tags, ";")
+					}
+					records = append(records, r)
+				}
+				table.sendWith(f.kafka, records...)
+				if round == 2 {
+					w.kill()
+					w = f.worker()
+				}
+				table.settle()
+				f.eventually("rows", model, func() any { return table.byKey("n", "tags") })
+			}
+		})
+	}
+}
+
 func TestKeyIndexSpillsAndIsRebuilt(t *testing.T) {
 	t.Parallel()
 	f := setup(t)
