@@ -58,7 +58,7 @@ type Decoder struct {
 	schema     column.Schema
 	plain      cell.Program
 	rawKey     int
-	// last saves every look-up for a run of values that start with the same schema id.
+	// last saves every look-up for a run of values that start with the same schema id. Bare JSON has no prefix.
 	last struct {
 		prefix  []byte
 		program cell.Program
@@ -159,7 +159,7 @@ func (d *Decoder) appendValue(ctx context.Context, rec *record.Record, slot int,
 	for _, v := range d.envelope {
 		v.Seek(slot)
 	}
-	if last := &d.last; !care && last.program != nil && bytes.HasPrefix(rec.Value, last.prefix) && schemaHeader(rec, shape.Value) == nil {
+	if last := &d.last; !care && last.program != nil && len(last.prefix) > 0 && bytes.HasPrefix(rec.Value, last.prefix) && schemaHeader(rec, shape.Value) == nil {
 		if last.program.Decode(&d.row, rec.Value[len(last.prefix):], d.columns, slot) != nil {
 			return errGuessedWrong
 		}
@@ -185,12 +185,12 @@ func (d *Decoder) findAndDecodeValue(ctx context.Context, rec *record.Record, sl
 		}
 		program = b.program
 		d.row.NeedsRaw = from.writer.Shape().Kind == column.Struct && len(from.writer.Shape().Members) == 0
-		if from.prefixed && !d.row.NeedsRaw {
-			d.last.prefix, d.last.program = append(d.last.prefix[:0], rec.Value[:len(rec.Value)-len(from.payload)]...), program
-		}
 	} else if program == nil {
 		d.plain = d.plainJSON().Compile(d.schema)
 		program = d.plain
+	}
+	if (from.prefixed || from.isBareJSON(rec)) && !d.row.NeedsRaw {
+		d.last.prefix, d.last.program = append(d.last.prefix[:0], rec.Value[:len(rec.Value)-len(from.payload)]...), program
 	}
 	if err := program.Decode(&d.row, from.payload, d.columns, slot); err != nil {
 		return valueFault(from, err)

@@ -67,7 +67,7 @@ func (d *Decoder) ordinary(records []record.Record) []record.Record {
 	for i := range records {
 		rec := &records[i]
 		if size += len(rec.Value); i == cell.MaxRun || size > maxRunBytes ||
-			!bytes.HasPrefix(rec.Value, d.last.prefix) || schemaHeader(rec, shape.Value) != nil ||
+			rec.Value == nil || !bytes.HasPrefix(rec.Value, d.last.prefix) || schemaHeader(rec, shape.Value) != nil ||
 			uint64(rec.Timestamp) > math.MaxInt64/1000 || rec.LogAppendTime != records[0].LogAppendTime ||
 			rec.Key == nil && d.options.Keyed {
 			return records[:i]
@@ -83,8 +83,8 @@ func (d *Decoder) appendRun(ctx context.Context, program cell.RunProgram, record
 		runSpaces.Put(s)
 	}()
 	for i := range records {
-		value := records[i].Value
-		s.cursors[i] = cell.Cursor{Data: value[:cap(value)], At: len(d.last.prefix), End: len(value)}
+		value, c := records[i].Value, &s.cursors[i]
+		c.Data, c.At, c.End = value[:cap(value)], len(d.last.prefix), len(value)
 	}
 	s.Reset(0)
 	d.row.Reset(0)

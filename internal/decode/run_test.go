@@ -98,6 +98,10 @@ var randomFormats = map[string]func(t *table, d dice, subject string) (prefix []
 		root := (&avroDice{dice: d}).record(d.IntN(3))
 		return framed(t.server.Register(t, subject, schemaregistry.Schema{Text: root.schema}).ID), root.write
 	},
+	"jsonschema": func(t *table, d dice, subject string) ([]byte, func() []byte) {
+		text, payload := produced(d)
+		return framed(t.server.Register(t, subject, schemaregistry.Schema{Type: schemaregistry.JSON, Text: text}).ID), payload
+	},
 	"protobuf": func(t *table, d dice, subject string) ([]byte, func() []byte) {
 		text := randomProto(d)
 		descriptor := link(text).Messages().Get(0)
@@ -121,6 +125,7 @@ func checkTopics(t *testing.T, seeds, leastShare int, topic func(*table, dice) [
 			all, inRuns = all+len(records), inRuns+table.checkRuns(records)
 		})
 	}
+	t.Logf("runs took %d of %d records", inRuns, all)
 	if inRuns < all/leastShare {
 		t.Errorf("runs took only %d of %d records", inRuns, all)
 	}
@@ -129,7 +134,7 @@ func checkTopics(t *testing.T, seeds, leastShare int, topic func(*table, dice) [
 func TestRunsGiveTheRowsOfSingleRecords(t *testing.T) {
 	for name, values := range randomFormats {
 		t.Run(name, func(t *testing.T) {
-			checkTopics(t, 100, 4, func(t *table, d dice) []record.Record {
+			checkTopics(t, 100, 5, func(t *table, d dice) []record.Record {
 				prefix, value := values(t, d, "orders-value")
 				return topicOf(d, prefix, value)
 			})

@@ -20,6 +20,11 @@ type source struct {
 	guessed bool
 }
 
+// isBareJSON reports whether the record's value is JSON with no id or wrapper to name its schema.
+func (s source) isBareJSON(rec *record.Record) bool {
+	return (s.writer == nil || s.writer.isJSON) && len(s.payload) == len(rec.Value) && schemaHeader(rec, shape.Value) == nil
+}
+
 // keySource finds a key's schema. With care, it returns a writer only if the key decodes.
 func (d *Decoder) keySource(ctx context.Context, rec *record.Record, table []column.Field, care bool) (source, error) {
 	found, err := d.possiblyFramed(ctx, rec, shape.Key, table, care)

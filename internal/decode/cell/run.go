@@ -33,8 +33,9 @@ type Cursor struct {
 // Run is the state of the values being decoded together. They share one Row's limits.
 type Run struct {
 	Row
-	// Numbers is scratch space.
+	// Numbers and Ends are scratch space.
 	Numbers [MaxRun]int64
+	Ends    [MaxRun]int
 	subsets []*Subset
 }
 

@@ -44,6 +44,8 @@ type node struct {
 	byName map[string]*member
 	// first is the member that came first in the previous object.
 	first *member
+	// order is the members as the producer writes them, which runs follow.
+	order []turn
 	// stranger says what becomes of a member that is not in byName.
 	stranger policy
 	// depth counts the columns around this one's members.

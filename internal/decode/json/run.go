@@ -17,6 +17,8 @@ type program struct {
 	inferred  bool
 	mayRetype func(fieldID int) bool
 	binary    []byte
+	// looks is how often a run may still look for a member: once for each of its bytes, since sparse objects go faster singly.
+	looks int
 }
 
 func (p *program) Decode(row *cell.Row, data []byte, columns []*column.Vector, slot int) error {
@@ -125,7 +127,7 @@ func (p *program) object(n *node, pos int, columns []*column.Vector, slot int) i
 	start, prediction := len(row.Rescued), &n.first
 	for {
 		key, mark, m := pos, len(row.Rescued), *prediction
-		if m != nil && len(data)-pos >= len(m.token) && string(data[pos:pos+len(m.token)]) == m.token {
+		if m != nil && hasWord(data, pos, m.token) {
 			pos = p.value(&m.node, p.space(pos+len(m.token)), columns, slot)
 			prediction = &m.next
 		} else if m, pos = p.unpredicted(n, pos, columns, slot); m != nil {

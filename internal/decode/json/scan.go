@@ -54,17 +54,21 @@ func (s *scanner) expected(pos int, what string) int {
 	return s.fail(fmt.Errorf("it is not valid JSON: expected %s at byte %d", what, pos))
 }
 
-// at returns zero past the end, which starts nothing.
-func (s *scanner) at(pos int) byte {
-	if uint(pos) < uint(len(s.data)) {
-		return s.data[pos]
+func (s *scanner) at(pos int) byte { return byteAt(s.data, pos) }
+
+// byteAt returns zero past the end, which starts nothing.
+func byteAt(data []byte, pos int) byte {
+	if uint(pos) < uint(len(data)) {
+		return data[pos]
 	}
 	return 0
 }
 
-func (s *scanner) space(pos int) int {
-	for uint(pos) < uint(len(s.data)) {
-		if c := s.data[pos]; c > ' ' || (c != ' ' && c != '\n' && c != '\t' && c != '\r') {
+func (s *scanner) space(pos int) int { return skipSpace(s.data, pos) }
+
+func skipSpace(data []byte, pos int) int {
+	for uint(pos) < uint(len(data)) {
+		if c := data[pos]; c > ' ' || (c != ' ' && c != '\n' && c != '\t' && c != '\r') {
 			break
 		}
 		pos++
@@ -73,10 +77,14 @@ func (s *scanner) space(pos int) int {
 }
 
 func (s *scanner) literal(pos int, word string) int {
-	if end := pos + len(word); end <= len(s.data) && string(s.data[pos:end]) == word {
-		return end
+	if hasWord(s.data, pos, word) {
+		return pos + len(word)
 	}
 	return s.expected(pos, "a value")
+}
+
+func hasWord(data []byte, pos int, word string) bool {
+	return pos+len(word) <= len(data) && string(data[pos:pos+len(word)]) == word
 }
 
 func startsNumber(c byte) bool { return c-'0' <= 9 || c == '-' }

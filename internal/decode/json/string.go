@@ -12,6 +12,7 @@ import (
 )
 
 const (
+	wordSize = 8
 	eachByte = 0x0101010101010101
 	highBits = 0x8080808080808080
 )
@@ -20,7 +21,7 @@ const (
 // ascii may be false for a string that only has other characters just after it.
 func plainEnd(data []byte, pos int) (end int, ascii bool) {
 	var seen uint64
-	for ; pos+8 <= len(data); pos += 8 {
+	for ; pos+wordSize <= len(data); pos += wordSize {
 		word := binary.LittleEndian.Uint64(data[pos:])
 		seen |= word
 		// A subtraction borrows from a byte that was below the subtrahend; the lowest such byte is exact.
