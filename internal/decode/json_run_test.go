@@ -3,12 +3,16 @@ package decode_test
 import (
 	"encoding/json"
 	"fmt"
+	"runtime"
 	"slices"
 	"strconv"
 	"strings"
 	"testing"
 
+	"tarn/internal/column"
 	"tarn/internal/decode"
+	"tarn/internal/decode/cell"
+	plainjson "tarn/internal/decode/json"
 	"tarn/internal/embedded/schemaregistry"
 	"tarn/internal/record"
 	"tarn/internal/registry"
@@ -94,7 +98,7 @@ func TestRunsGiveTheRowsOfSingleRecordsInBareJSON(t *testing.T) {
 			checkTopics(t, 60, 5, func(t *table, d dice) []record.Record {
 				schema, payload := produced(d)
 				if typing == "pinned" {
-					t.restart(decode.Options{Pinned: &registry.Schema{Format: registry.JSON, Text: schema}})
+					t.restart(pinnedJSON(schema))
 				}
 				return topicOf(d, nil, payload)
 			})
@@ -119,6 +123,7 @@ var oddJSON = []string{
 	`{"d":-0}`, `{"d":-0.0}`, `{"d":1.}`, `{"d":.5}`, `{"d":00.5}`, `{"d":1.5.5}`, `{"d":1.5E1}`, `{"d":0.00000000000001}`, `{"d":9007199254740993}`,
 	`{"b":tru}`, `{"b":falsey}`, `{"b":1}`, `{"s":"x}`, `{"s":"\"}`, `{"s":"a\"b"}`, "{\"s\":\"a\tb\"}", "{\"s\":\"\xff\"}", `{"s":x"}`, `{"s":""}`,
 	`{"o":{}}`, `{"o":{"k":2}`, `{"o":{"k":2,}}`, `{"o":[]}`, `{"o":{"k":2}"z":null}`, `{"o":{"new":1}}`,
+	"{\"s\":\"\t" + strings.Repeat("a", 64) + `"}`, `{"` + strings.Repeat("k", 256) + `":null}`,
 	`{"schema":null,"payload":` + usualJSON + `}`,
 }
 
@@ -142,6 +147,108 @@ func TestARunDoesNotFinishARecordFromTheNext(t *testing.T) {
 		records[len(records)/2+1] = recordOf([]byte(usualJSON[cut:]))
 		table.checkRuns(records)
 	}
+}
+
+func TestARunDoesNotFinishARecordFromSpareCapacity(t *testing.T) {
+	for cut := 1; cut < len(usualJSON); cut++ {
+		table := offline(decode.Options{})
+		table.TB = t
+		table.putJSON(usualJSON)
+		records := around(usualJSON, record.Record{Value: []byte(usualJSON)[:cut]})
+		if table.decoder.AppendRun(t.Context(), table.batch, records) != 0 {
+			t.Errorf("a run took %s", usualJSON[:cut])
+		}
+	}
+}
+
+func TestARunHasTheDepthLimitOfOneRecord(t *testing.T) {
+	for depth := cell.MaxDepth - 3; depth <= cell.MaxDepth; depth++ {
+		table := offline(pinnedJSON(`{"type":"object","properties":{"any":{}}}`))
+		table.TB = t
+		deep := recordOf([]byte(`{"any":` + strings.Repeat("[", depth) + strings.Repeat("]", depth) + `}`))
+		table.checkRuns(around(`{"any":[]}`, deep))
+	}
+}
+
+func TestARunLeavesObjectsToASchemaThatIsNotOfOneObject(t *testing.T) {
+	for _, schema := range []string{`{"type":"string"}`, `{"type":"object","additionalProperties":{"type":"integer"}}`} {
+		table := offline(pinnedJSON(schema))
+		table.TB = t
+		table.checkRuns(around(`{"n":null}`, recordOf([]byte(`{"n":null}`))))
+	}
+}
+
+func TestRunsLeaveSparseObjectsToGoSingly(t *testing.T) {
+	var records []record.Record
+	for i := range 100 {
+		records = append(records, recordOf(fmt.Appendf(nil, `{"m%d":1}`, i)))
+	}
+	table := offline(decode.Options{})
+	table.TB = t
+	if inRuns := table.checkRuns(records); inRuns != 0 {
+		t.Errorf("runs took %d records", inRuns)
+	}
+}
+
+func TestWhatRunsRememberOfKeysIsBounded(t *testing.T) {
+	const objects, members = 80, 400
+	var usual []string
+	for o := range objects {
+		usual = append(usual, fmt.Sprintf(`"o%d":{"n":1}`, o))
+	}
+	for name, key := range map[string]func(i int) string{
+		"long names":   func(i int) string { return fmt.Sprintf(`"%0250d"`, i) },
+		"padded names": func(i int) string { return `"z"` + strings.Repeat(" ", i) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			seed := offline(decode.Options{})
+			seed.TB = t
+			seed.putJSON("{" + strings.Join(usual, ",") + "}")
+			schema := seed.batch.Schema
+			program := plainjson.Plain{}.Compile(schema).(cell.RunProgram)
+			batch, before := column.NewBatch(schema), liveHeap()
+			for o := range objects {
+				var nulls []string
+				for i := range members {
+					nulls = append(nulls, key(i)+":null")
+				}
+				data := fmt.Appendf(nil, `{"o%d":{%s}}`, o, strings.Join(nulls, ","))
+				batch.Truncate(0)
+				program.DecodeRun(&cell.Run{}, []*cell.Cursor{{Data: data, End: len(data)}}, batch.Root.Children, batch.Root.BeginStruct())
+			}
+			if held := liveHeap() - before; held > 3<<20 {
+				t.Errorf("the program holds %d bytes", held)
+			}
+			runtime.KeepAlive(program)
+		})
+	}
+}
+
+func liveHeap() int {
+	var stats runtime.MemStats
+	runtime.GC()
+	runtime.ReadMemStats(&stats)
+	return int(stats.HeapAlloc)
+}
+
+func pinnedJSON(schema string) decode.Options {
+	return decode.Options{Pinned: &registry.Schema{Format: registry.JSON, Text: schema}}
+}
+
+func TestConnectsWrapperIsNotTakenForASchemaID(t *testing.T) {
+	table := offline(decode.Options{})
+	table.TB = t
+	// The odd record is not JSON. It has a payload where this one would if its payload came last.
+	wrapped := `{"payload":{"n":1},"schema":{"type":"struct","fields":[{"field":"n","type":"int64"}]}}`
+	table.putJSON(wrapped)
+	table.wantBad([]byte(wrapped[:len(wrapped)-len(`{"n":1}`)]+`{"n":2}`), "not valid JSON")
+}
+
+func TestConnectsWrapperIsOpenedAfterBareJSON(t *testing.T) {
+	table := offline(decode.Options{})
+	table.TB = t
+	table.putJSON(`{"payload":{"n":1}}`, `{"schema":null,"payload":{"n":2}}`)
+	table.wantRows(`{"payload":{"n":1}}`, `{"n":2}`)
 }
 
 func TestConnectsWrapperIsOpenedThoughTheTableHasColumnsOfItsNames(t *testing.T) {

@@ -18,7 +18,12 @@ type turn struct {
 	node *node
 }
 
-const quickTokenSize = 2 * wordSize
+const (
+	quickTokenSize = 2 * wordSize
+	// Tokens come from records, so a program's turns are bounded in size as well as in number.
+	maxOrderSize = 1 << 20
+	turnSize     = 56
+)
 
 func newTurn(token []byte, n *node) turn {
 	t := turn{token: string(token), node: n}
@@ -77,7 +82,8 @@ func (p *program) learn(n *node, pos int) int {
 			moved := n.order[behind]
 			copy(n.order[behind:], n.order[behind+1:next])
 			n.order[next-1] = moved
-		} else if child, ok := p.newcomer(n, key); ok {
+		} else if child, ok := p.newcomer(n, key); ok && p.orderSize+turnSize+len(token) <= maxOrderSize {
+			p.orderSize += turnSize + len(token)
 			n.order = slices.Insert(n.order, next, newTurn(token, child))
 			next++
 		} else {

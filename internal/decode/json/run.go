@@ -19,6 +19,8 @@ type program struct {
 	binary    []byte
 	// looks is how often a run may still look for a member: once for each of its bytes, since sparse objects go faster singly.
 	looks int
+	// orderSize counts the bytes of the turns in all the nodes.
+	orderSize int
 }
 
 func (p *program) Decode(row *cell.Row, data []byte, columns []*column.Vector, slot int) error {
