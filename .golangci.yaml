@@ -13,6 +13,7 @@ linters:
     - errcheck
     - errorlint
     - gocheckcompilerdirectives
+    - govet
     - ineffassign
     - misspell
     - nilnesserr

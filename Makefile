@@ -56,9 +56,10 @@ test: ## Run the Go tests, with the race detector if there is a C compiler (PKGS
 
 lint: lint-go lint-python ## Run every linter
 
-lint-go: $(GOLANGCI_LINT) ## Run go vet and golangci-lint (PKGS)
-	go vet $(PKGS)
+lint-go: $(GOLANGCI_LINT) ## Check types, then run golangci-lint, which includes go vet (PKGS)
+	go build -o /dev/null $(PKGS)
 	$(GOLANGCI_LINT) run $(PKGS)
+	go vet ./internal/parquet/zstdframe # golangci-lint does not check assembly
 
 lint-python: ## Run ruff
 	env=$$($(RUFF_ENV)) && "$$env/bin/ruff" check . && "$$env/bin/ruff" format --check .
