@@ -15,8 +15,9 @@ override GOFLAGS := $(filter-out -trimpath,$(GOFLAGS)) -trimpath
 export GOFLAGS
 export AWS_EC2_METADATA_DISABLED := true
 
-GOLANGCI_LINT_VERSION := v2.15.0
-GOLANGCI_LINT := $(TARN_TOOLS)/golangci-lint-$(GOLANGCI_LINT_VERSION)
+# .ci/run takes this version from conda-forge.
+GOLANGCI_LINT_VERSION := 2.12.2
+GOLANGCI_LINT ?= $(TARN_TOOLS)/golangci-lint-$(GOLANGCI_LINT_VERSION)
 
 # Each prints the path of a Python environment, which it installs if needed.
 INTEROP_ENV = $(PYTHON) test/interop/harness/tools.py
@@ -87,4 +88,4 @@ clean: ## Remove the binaries and archives
 	rm -rf bin dist
 
 $(GOLANGCI_LINT):
-	@scripts/install-go-tool github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_LINT_VERSION) $@
+	@scripts/install-go-tool github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$(GOLANGCI_LINT_VERSION) $@

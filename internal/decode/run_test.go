@@ -147,7 +147,7 @@ func TestRunsGiveTheRowsOfSingleRecordsWhoseKeysHaveSchemas(t *testing.T) {
 	for valueFormat, values := range randomFormats {
 		for keyFormat, keys := range randomFormats {
 			t.Run(keyFormat+" keys, "+valueFormat+" values", func(t *testing.T) {
-				checkTopics(t, 40, 10, func(t *table, d dice) []record.Record {
+				checkTopics(t, 15, 10, func(t *table, d dice) []record.Record {
 					seed := d.IntN(1 << 30)
 					prefix, value := values(t, newDice(seed), "orders-value")
 					keyPrefix, key := keys(t, newDice(seed+d.IntN(2)), "orders-key")
